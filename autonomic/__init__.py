@@ -1,0 +1,1 @@
+"""The manager: Monitor, Analyze, Plan, Execute, and the loop that joins them."""

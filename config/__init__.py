@@ -1,0 +1,1 @@
+"""Example policies and the systemd unit, shipped as package data."""

@@ -1,0 +1,1 @@
+"""What the operator touches: commands, the review page and exports."""

@@ -1,0 +1,33 @@
+"""The `topictrack` command.
+
+A command's module imports what is heavy inside its functions, so that `--help` and `status`
+answer at once.
+"""
+
+import sys
+
+import typer
+
+from knowledge.errors import TopictrackError
+
+app = typer.Typer(
+    help="Follow a topic on social networks from one hashtag, on a budget.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # a pretty traceback can show variables, and so secrets
+)
+
+
+@app.callback()
+def topictrack() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except TopictrackError as fault:
+        sys.exit(f"topictrack: {fault}")
+    except OSError as fault:
+        where = f"{fault.filename}: " if fault.filename else ""
+        sys.exit(f"topictrack: {where}{fault.strerror or fault}")

@@ -1,0 +1,1 @@
+"""Wires the phases round the store."""

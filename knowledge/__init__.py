@@ -1,0 +1,1 @@
+"""What the loop knows: records, policies, the store and the graph."""

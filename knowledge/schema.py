@@ -1,0 +1,202 @@
+"""The store's tables. Every change here needs a migration. Times are seconds since the epoch."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+metadata = MetaData()
+# SQLite numbers rows by itself only for the type INTEGER.
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+
+def key(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, primary_key=True)
+
+
+def required(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+topics = Table(
+    "topics",
+    metadata,
+    key("topic"),
+    required("policy", JSON),
+    required("paused", Boolean),
+    required("created_at", Double),
+)
+
+# A track is one topic on one source. Each has a loop of its own.
+tracks = Table(
+    "tracks",
+    metadata,
+    key("topic"),
+    key("source"),
+    required("platform"),
+    required("credential"),
+    required("began_at", Double),
+    Column("cycled_at", Double),
+    Column("due_at", Double),  # null when it has ended or is parked
+    required("health"),  # ok, idle, retrying, parked, degraded, out of budget, paused or ended
+    required("summary"),  # the last cycle's sentence
+    required("memory", JSON),  # what else the loop carries between cycles
+    Column("graph", JSON),  # the attribute-value graph, in networkx's node-link form
+)
+
+posts = Table(
+    "posts",
+    metadata,
+    key("number", Serial),
+    required("platform"),
+    required("id"),
+    required("created_at", Double),
+    required("author_id"),
+    Column("author_name", Text),
+    required("text"),
+    Column("language", Text),
+    Column("repost_of", Text),
+    Column("thread_id", Text),
+    Column("url", Text),
+    required("links", JSON),
+    required("raw", LargeBinary),
+    Column("paid_day", Integer),  # the UTC day, counted from the epoch, when it was last billed
+    Column("deleted_at", Double),  # its content is gone, and must not be stored again
+    UniqueConstraint("platform", "id", name="posts_once"),
+)
+
+verdicts = Table(
+    "verdicts",
+    metadata,
+    key("topic"),
+    key("post", BigInteger),
+    required("source"),
+    required("created_at", Double),  # the post's, so that a topic is read in order with no join
+    required("fetched_at", Double),
+    required("clause"),  # the first that fetched it
+    required("by_seed", Boolean),  # whether the seed alone would have
+    Column("score", Double),  # null until it is judged
+    required("relevant", Boolean),
+    Column("quarantine", Text),
+    Column("weight", Double),
+    Index("verdicts_in_time", "topic", "created_at"),
+)
+
+fetches = Table("fetches", metadata, key("topic"), key("post", BigInteger), key("clause"))
+
+clauses = Table(
+    "clauses",
+    metadata,
+    key("topic"),
+    key("source"),
+    key("key"),
+    required("clause"),  # with its negations
+    required("state"),  # candidate, suggested, active or retired
+    required("origin"),  # seed, pin, or how it was proposed
+    required("proposed_at", Double),
+    Column("adopted_at", Double),
+    Column("retired_at", Double),
+    required("covered", JSON),  # the spans in which every match was read: its cursor
+    Column("counted", JSON),  # its last count
+    required("held", Integer),  # posts in the working set that no earlier clause brings
+    Column("precision", Double),  # the estimated share of those that are on the topic
+)
+
+query_versions = Table(
+    "query_versions",
+    metadata,
+    key("topic"),
+    key("version", Integer),
+    required("source"),
+    required("at", Double),
+    required("clauses", JSON),
+    required("reason"),
+)
+
+# One row a day for each purpose. A reservation is added before a request and corrected after it.
+spend = Table(
+    "spend",
+    metadata,
+    key("credential"),
+    key("topic"),
+    key("source"),
+    key("day", Integer),
+    key("purpose"),
+    required("reads", BigInteger),
+    required("dollars", Double),
+    # Posts that came again on one day. They should be free, but no platform promises it, so
+    # a credential's cap counts them too.
+    required("repeat_reads", BigInteger),
+    required("repeat_dollars", Double),
+)
+
+gaps = Table(
+    "gaps",
+    metadata,
+    key("number", Serial),
+    required("topic"),
+    required("source"),
+    required("start", Double),
+    required("end", Double),
+    required("cause"),
+)
+
+journal = Table(
+    "journal",
+    metadata,
+    key("number", Serial),
+    required("topic"),
+    required("source"),  # empty when it concerns the whole topic
+    required("at", Double),
+    required("event"),
+    required("subject"),
+    required("reason"),
+    required("details", JSON),
+    Index("journal_by_topic", "topic", "number"),
+)
+
+quality = Table(
+    "quality",
+    metadata,
+    key("topic"),
+    key("source"),
+    key("at", Double),
+    required("precision", JSON),  # estimate, low, high
+    required("recall", JSON),
+    required("delivered", Integer),
+    required("note"),  # says so when the evidence is thin
+)
+
+labels = Table(
+    "labels",
+    metadata,
+    key("topic"),
+    key("post", BigInteger),
+    required("relevant", Boolean),
+    # Posts drawn at random from the delivered set measure it; chosen ones teach. Never both.
+    required("random", Boolean),
+    required("at", Double),
+)
+
+# What the operator asked of a topic. Each track carries out, in order, those it has not seen.
+orders = Table(
+    "orders",
+    metadata,
+    key("number", Serial),
+    required("topic"),
+    required("at", Double),
+    required("kind"),  # pin, unpin, ban, unban, accept, reject or rollback
+    required("subject"),  # a clause; for a ban a term; for a rollback a version number
+)

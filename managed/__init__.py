@@ -1,0 +1,1 @@
+"""What the loop manages: sources, text and classifiers."""

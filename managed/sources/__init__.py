@@ -1,0 +1,1 @@
+"""Places where posts can be searched, behind the interface in `base`."""
