@@ -1,0 +1,127 @@
+"""Bluesky: replies of search, look-up and feeds, single post views, and Jetstream events."""
+
+from typing import Any
+
+import orjson
+
+from knowledge.records import Post
+from managed.formats import (
+    Json,
+    Moment,
+    Parsed,
+    dated,
+    id_from,
+    label,
+    labels,
+    listed,
+    moment_from,
+    objects,
+    part,
+    read_each,
+    text_from,
+    with_tags,
+)
+
+PLATFORM = "bluesky"
+POSTS = "app.bsky.feed.post"
+
+
+def recognises(record: Any) -> bool:
+    if not isinstance(record, dict):
+        return False
+    if _is_event(record):
+        return True
+    views = _views(record)
+    if not views:
+        return record.keys() <= {"posts", "feed", "cursor", "hitsTotal"}
+    return any(isinstance(view, dict) and _is_view(view) for view in views)
+
+
+def parse(record: Any) -> Parsed:
+    if isinstance(record, dict) and _is_event(record):
+        return read_each([record], _read_event)
+    return read_each(_views(record) if isinstance(record, dict) else [record], _read_view)
+
+
+def _is_view(view: Json) -> bool:
+    return str(view.get("uri")).startswith("at://") and "record" in view
+
+
+def _is_event(record: Json) -> bool:
+    event = part(record, "payload") or record
+    if "time_us" in event:
+        return "did" in event
+    return str(event.get("$type")).startswith("network.bsky.jetstream.")
+
+
+def _views(record: Json) -> list[Any]:
+    for name in ("posts", "feed"):
+        if isinstance(record.get(name), list):
+            return [part(item, "post") or item for item in record[name]]
+    return [part(record, "post") or record]
+
+
+def _read_view(view: Json, parsed: Parsed) -> None:
+    indexed = moment_from(view.get("indexedAt"))
+    handle = label(part(view, "author").get("handle"))
+    post = _post(id_from(view.get("uri")), part(view, "record"), indexed, handle, view)
+    parsed.add(post, indexed, map(view.get, ("replyCount", "repostCount", "likeCount")))
+
+
+def _read_event(message: Json, parsed: Parsed) -> None:
+    event = part(message, "payload") or message
+    commit = part(event, "commit") or event  # the newer endpoint does not nest it
+    if commit.get("collection") != POSTS:
+        return
+    uri = f"at://{id_from(event.get('did'))}/{POSTS}/{id_from(commit.get('rkey'))}"
+    if commit.get("operation") == "delete":
+        parsed.deleted.append(uri)
+        return
+    micros = event.get("time_us")
+    seen = moment_from(micros / 1e6 if isinstance(micros, int) else event.get("time"))
+    parsed.add(_post(uri, part(commit, "record"), seen, None, message), seen)
+
+
+def _post(uri: str, record: Json, seen: Moment | None, handle: str | None, raw: Json) -> Post:
+    author, _, key = uri.removeprefix("at://").split("/")
+    # An author's device may claim any date, but no post is newer than the server's sight of it.
+    claimed = moment_from(record.get("createdAt"))
+    created = dated(min(filter(None, (claimed, seen)), default=None))
+    text, links = _content(record)
+    embed = part(record, "embed")
+    card = part(part(embed, "media") or embed, "external")
+    return Post(
+        PLATFORM,
+        uri,
+        created.seconds,
+        author,
+        with_tags(text, listed(record, "tags")),
+        handle,
+        next(iter(labels(listed(record, "langs"))), None),
+        None,
+        label(part(record.get("reply"), "root").get("uri")) or uri,
+        f"https://bsky.app/profile/{author}/post/{key}",
+        labels([*links, card.get("uri")]),
+        orjson.dumps(raw),
+    )
+
+
+def _content(record: Json) -> tuple[str, list[str]]:
+    """The text and its links. Apps cut those to `example.org/lo...`, which would read as words."""
+    text = text_from(record.get("text"))
+    links, cut = [], {}
+    for facet in objects(record, "facets"):
+        for link in labels(feature.get("uri") for feature in objects(facet, "features")):
+            links.append(link)
+            start, end = map(part(facet, "index").get, ("byteStart", "byteEnd"))
+            if isinstance(start, int) and isinstance(end, int):
+                cut[start] = (end, link)
+    if not cut:
+        return text, links
+    encoded, pieces, done = text.encode(), [], 0
+    for start, (end, link) in sorted(cut.items()):
+        shown = encoded[start:end].removesuffix(b"...")
+        if start >= done and b"." in shown and shown in link.encode():
+            pieces += [encoded[done:start], link.encode()]
+            done = end
+    return b"".join([*pieces, encoded[done:]]).decode(errors="replace"), links
