@@ -1,43 +1,162 @@
 """A topic's policy: what to follow, where, and for how much."""
 
-from datetime import datetime
-from typing import Literal
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from knowledge.budget import Limit, Period
+from knowledge.dates import is_bare_date, parse_moment
+from knowledge.errors import InputError
+from knowledge.query import Clause, term_from
+from knowledge.settings import Budget, Section
+from knowledge.source_settings import Sources, Variable
+from knowledge.times import DAY
+
+__all__ = ["Alerts", "Budget", "Policy", "Purge", "topic_name"]
+
+_SEVERAL_TERMS = re.compile(r"[,;] ?\D|\sOR\s|[#@]\w.*[#@]\w")
+_OPERATOR = re.compile(r"[()]|(?<!\S)(?:OR|AND|NOT)(?!\S)")
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+def topic_name(typed: str) -> str:
+    name = typed.strip()
+    if not (0 < len(name) <= 100 and name.isprintable()) or name[0] == "." or set(name) & {*"/\\"}:
+        raise ValueError("a topic's name has 1 to 100 characters, no slash and no leading dot")
+    return name
 
 
-class Budget(Section):
-    """`reads` or `dollars`, `per` day or month, or in total up to the policy's `end`."""
+def _term(typed: str) -> str:
+    if _SEVERAL_TERMS.search(typed):
+        raise ValueError(f"{typed!r} looks like several terms: give each one separately")
+    try:
+        return term_from(typed)
+    except InputError as fault:
+        raise ValueError(str(fault)) from fault
 
-    reads: int | None = None
-    dollars: float | None = None
-    per: Period = "total"
 
-    @property
-    def limit(self) -> Limit:
-        if self.dollars is not None:
-            return Limit(self.dollars, "dollars", self.per)
-        return Limit(self.reads or 0, "reads", self.per)
+def _clause(typed: str) -> str:
+    typed = re.sub("[“”„«»]", '"', typed)
+    unquoted = re.sub(r'"[^"]*"', " ", typed)
+    if '"' in unquoted:
+        raise ValueError(f"{typed!r} has a quote that is not closed")
+    if _OPERATOR.search(unquoted) or "," in unquoted:
+        raise ValueError(
+            f"{typed!r} is not one clause: write a space for AND, a minus for NOT, "
+            "and each side of an OR as an item of its own"
+        )
+    try:
+        return str(Clause.parse(typed))
+    except InputError as fault:
+        raise ValueError(str(fault)) from fault
+
+
+def _language(typed: str) -> str:
+    import langcodes  # slow to load, and most policies name no language
+
+    code = re.split("[-_]", typed.strip().lower())[0]
+    if not (len(code) in (2, 3) and code.isalpha() and langcodes.tag_is_valid(code)):
+        raise ValueError(f"{typed!r} is not a language code: give one each, such as en, pt or ja")
+    return code if len(code) == 2 else langcodes.standardize_tag(code)
+
+
+Term = Annotated[str, AfterValidator(_term)]
+
+
+class Purge(Section):
+    every_days: float = Field(default=7, gt=0, description="Days from one sweep to the next.")
+    share: float = Field(
+        default=0.1, gt=0, le=1, description="The most of the budget that sweeps may spend."
+    )
+
+
+class Alerts(Section):
+    urls_env: Variable = Field(
+        default="TOPICTRACK_ALERT_URLS",
+        description="The environment variable, or the systemd credential, that holds Apprise URLs.",
+    )
+    urls_file: Path | None = Field(
+        default=None, description="A file that holds the URLs, read instead of the variable."
+    )
 
 
 class Policy(Section):
-    topic: str
-    seeds: tuple[str, ...]  # terms, as `term_from` gives them
-    examples: tuple[str, ...] = ()  # texts of posts that are on the topic
-    budget: Budget | None = None
-    start: datetime | None = None  # collect nothing older
-    end: datetime | None = None
-    languages: tuple[str, ...] = ()
-    reposts: bool | None = None  # by default, only where reads are free
-    pinned: tuple[str, ...] = ()  # clauses, as `Clause.parse` reads them
-    banned: tuple[str, ...] = ()  # terms that never enter the query
-    lean: Literal["precision", "balanced", "recall"] = "balanced"
-    strategy: Literal["autonomic", "seed-only", "every-hashtag", "frequent-terms"] = "autonomic"
-    new_terms: Literal["apply", "suggest"] = "apply"
-    precision_floor: float = 0.5
+    topic: Annotated[str, AfterValidator(topic_name)] = Field(
+        description="The topic's name. By default, the file's."
+    )
+    seeds: tuple[Term, ...] = Field(
+        min_length=1, description="Hashtags, words or phrases that mark the topic."
+    )
+    examples: tuple[str, ...] = Field(default=(), description="Texts of posts on the topic.")
+    sources: Sources = Field(default=Sources(), description="The networks to read.")
+    budget: Budget | None = Field(
+        default=None, description="The most that the topic may spend, over all its sources."
+    )
+    start: datetime | None = Field(default=None, description="Collect nothing older.")
+    end: datetime | None = Field(
+        default=None, description="Stop here. A date with no time includes that day."
+    )
+    languages: tuple[Annotated[str, AfterValidator(_language)], ...] = Field(
+        default=(), description="Language codes to keep. By default, all."
+    )
+    reposts: bool | None = Field(
+        default=None, description="Whether to read reposts. By default, only where reads are free."
+    )
+    pinned: tuple[Annotated[str, AfterValidator(_clause)], ...] = Field(
+        default=(), description="Clauses that stay in the query."
+    )
+    banned: tuple[Term, ...] = Field(default=(), description="Terms that never enter the query.")
+    lean: Literal["precision", "balanced", "recall"] = Field(
+        default="balanced", description="Which to favour: `precision`, `balanced` or `recall`."
+    )
+    strategy: Literal["autonomic", "seed-only", "every-hashtag", "frequent-terms"] = Field(
+        default="autonomic",
+        description="`autonomic`, or a baseline: `seed-only`, `every-hashtag` or `frequent-terms`.",
+    )
+    new_terms: Literal["apply", "suggest"] = Field(
+        default="apply", description="`apply` new terms at once, or `suggest` them for approval."
+    )
+    precision_floor: float = Field(
+        default=0.5, ge=0, le=1, description="The lowest estimated precision that is acceptable."
+    )
+    retention_days: float | None = Field(
+        default=None, gt=0, description="Erase posts this many days after they were collected."
+    )
+    purge: Purge | None = Field(
+        default=None, description="Sweep regularly for posts that their authors have deleted."
+    )
+    alerts: Alerts = Field(default=Alerts(), description="Where the addresses for alerts are kept.")
+
+    @field_validator("seeds", "languages", "pinned", "banned")
+    @classmethod
+    def _each_once(cls, items: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(items))
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _in_utc(cls, given: Any, info: ValidationInfo) -> datetime | None:
+        if given is None:
+            return None
+        try:
+            moment = parse_moment(str(given))
+        except InputError as fault:
+            raise ValueError(str(fault)) from fault
+        if info.field_name == "end":
+            moment += DAY if is_bare_date(str(given)) else 0
+            if (start := info.data.get("start")) and moment <= start.timestamp():
+                raise ValueError("it must be later than `start`")
+        return datetime.fromtimestamp(moment, UTC)
+
+    @field_validator("banned")
+    @classmethod
+    def _bans_nothing_wanted(cls, banned: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        pinned = [term for pin in info.data.get("pinned", ()) for term in Clause.parse(pin).terms]
+        if both := sorted(set(banned) & {*info.data.get("seeds", ()), *pinned}):
+            raise ValueError(f"{both[0]!r} is also a seed or pinned: remove it from one place")
+        return banned
+
+    @field_validator("purge", mode="before")
+    @classmethod
+    def _switched(cls, given: Any) -> Any:
+        return Purge() if given is True else None if given is False else given
