@@ -1,33 +1,66 @@
-"""Files of posts that people hold."""
+"""Files of posts that people hold. A platform's own JSON goes through its live source's parser."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import orjson
-
-from knowledge.dates import parse_moment
 from knowledge.errors import InputError
 from knowledge.records import Post
+from managed.archives.columns import columns_in
+from managed.archives.files import OnBadLine, TableRow, records_in
+from managed.archives.rows import Rows
+from managed.formats import bluesky, mastodon, vk, x
+
+_FORMATS = (x, bluesky, mastodon, vk)
 
 
 def read_posts(
-    path: Path, on_bad_line: Callable[[int, str], None], keep_raw: bool = True
+    path: Path,
+    on_bad_line: OnBadLine,
+    keep_raw: bool = True,
+    on_deleted: Callable[[str, str], None] = lambda platform, id_: None,
 ) -> Iterator[Post]:
-    """The posts in a file, in its order. A malformed line is reported by number, and skipped."""
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            if line.isspace():
-                continue
-            try:
-                record = orjson.loads(line)
-                id_, author, text = str(record["id"]), str(record["author_id"]), record["text"]
-                if not isinstance(text, str):
-                    raise InputError("its text is not a string")
-                moment = parse_moment(record["created_at"])
-                yield Post("file", id_, moment, author, text, raw=line.strip() if keep_raw else b"")
-            except KeyError as fault:
-                on_bad_line(number, f"it has no {fault}")
-            except (ValueError, TypeError):
-                on_bad_line(number, "it is not a JSON object")
-            except InputError as fault:
-                on_bad_line(number, str(fault))
+    """The posts in a file, unsorted and with any repeats.
+
+    A malformed line is reported with its number, and skipped. A fault that puts the whole file in
+    doubt is an InputError. `on_deleted` gets the platform and id of each delete notice.
+    """
+    rows = Rows(on_bad_line, keep_raw)
+
+    def read(number: int, record: Any) -> Iterator[Post]:
+        if not isinstance(record, dict):
+            on_bad_line(number, "it is not a JSON object")
+        elif known := next((format_ for format_ in _FORMATS if format_.recognises(record)), None):
+            parsed = known.parse(record)
+            for reason in parsed.unreadable:
+                on_bad_line(number, reason)
+            for id_ in parsed.deleted:
+                on_deleted(known.PLATFORM, id_)
+            yield from (post if keep_raw else replace(post, raw=b"") for post in parsed.posts)
+        else:
+            for row in _rows_in(record):
+                yield from rows.read(number, row)
+
+    try:
+        for number, record in records_in(path, on_bad_line):
+            if isinstance(record, dict) and len(record) == 4 and (post := rows.read_usual(record)):
+                yield post
+            elif isinstance(record, TableRow):
+                yield from rows.read(number, record)
+            else:
+                for item in record if isinstance(record, list) else [record]:
+                    yield from read(number, item)
+        yield from rows.finish()
+    except InputError as fault:
+        joint = ", " if str(fault).startswith("line ") else ": "
+        raise InputError(f"{path}{joint}{fault}") from None
+
+
+def _rows_in(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """The record itself, or the rows that it wraps, as `{"posts": [...]}` does."""
+    if "text" not in columns_in(tuple(record)):
+        for rows in record.values():
+            if rows and isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+                return rows
+    return [record]
