@@ -5,6 +5,7 @@ call is one request: retries, budgets and cursors belong to the loop, so that a 
 spend what was not reserved. Failures are the `SourceError`s of `knowledge.errors`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,6 +36,7 @@ class Capabilities:
     repeats_free: bool = False  # whether a post is billed only once in a UTC day
     poll_waits: tuple[float, float] = (MINUTE, HOUR)  # the shortest and the longest
     end: float | None = None  # when a finite source runs out
+    count_span: float = math.inf  # the longest window that one count can cover
 
 
 @dataclass(frozen=True, slots=True)

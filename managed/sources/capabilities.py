@@ -18,7 +18,7 @@ LIKE: dict[str, Capabilities] = {
         repeats_free=True,
     ),
     "bluesky": Capabilities(
-        kinds=ALL_KINDS,
+        kinds=ALL_KINDS - {"handle"},  # a handle there is a domain name, which is no single token
         max_clauses=1,
         max_terms=8,
         max_negations=16,
