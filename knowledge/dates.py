@@ -44,6 +44,11 @@ def parse_moment(typed: str | float, day_first: bool | None = None) -> float:
     return moment
 
 
+def parse_end(typed: str) -> float:
+    """The exclusive end of a period. A date with no time includes that day."""
+    return parse_moment(typed) + (DAY if is_bare_date(typed.strip()) else 0)
+
+
 def shows_day_first(typed: str) -> bool | None:
     """True for 31/01/2024, False for 01/31/2024, and None for a date that does not tell."""
     found = _YEAR_LAST.search(typed)

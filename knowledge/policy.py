@@ -7,12 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
-from knowledge.dates import is_bare_date, parse_moment
+from knowledge.dates import parse_end, parse_moment
 from knowledge.errors import InputError
 from knowledge.query import Clause, term_from
 from knowledge.settings import Budget, Section
 from knowledge.source_settings import Sources, Variable
-from knowledge.times import DAY
 
 __all__ = ["Alerts", "Budget", "Policy", "Purge", "topic_name"]
 
@@ -139,13 +138,11 @@ class Policy(Section):
         if given is None:
             return None
         try:
-            moment = parse_moment(str(given))
+            moment = (parse_end if info.field_name == "end" else parse_moment)(str(given))
         except InputError as fault:
             raise ValueError(str(fault)) from fault
-        if info.field_name == "end":
-            moment += DAY if is_bare_date(str(given)) else 0
-            if (start := info.data.get("start")) and moment <= start.timestamp():
-                raise ValueError("it must be later than `start`")
+        if (start := info.data.get("start")) and moment <= start.timestamp():
+            raise ValueError("it must be later than `start`")
         return datetime.fromtimestamp(moment, UTC)
 
     @field_validator("banned")

@@ -1,0 +1,159 @@
+"""Sweeps: asking a source which stored posts their authors have since deleted or hidden.
+
+A sweep stops when its share of the budget is spent, and the next goes on from there, so every
+post gets its turn. The place is kept in the journal.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row, func, select
+
+from knowledge import journal, schema
+from knowledge.database import Database
+from knowledge.erasure import erase
+from knowledge.errors import InputError, SourceError
+from knowledge.ledger import ROUNDING, Account
+from knowledge.policy import Purge
+from knowledge.records import Cost, Entry
+from knowledge.schema import posts, spend, verdicts
+from knowledge.times import DAY
+from managed.sources.base import Source
+
+PURPOSE = EVENT = "purge"
+
+
+class Swept(NamedTuple):
+    checked: int
+    erased: int
+    complete: bool  # whether every post was checked
+
+    def __str__(self) -> str:
+        rest = "" if self.complete else "; the next sweep goes on from there"
+        return f"checked {self.checked:,} posts and erased {self.erased:,}{rest}"
+
+
+def is_due(connection: Connection, account: Account, purge: Purge, now: float) -> bool:
+    """Whether the schedule asks for a sweep. One that was interrupted is due again at once."""
+    last = _last_sweep(connection, account)
+    return last is None or last.details["interrupted"] or now >= last.at + purge.every_days * DAY
+
+
+def sweep(
+    database: Database,
+    source: Source,
+    account: Account,
+    share: float,
+    clock: Callable[[], float],
+    should_stop: Callable[[], bool] = lambda: False,
+) -> Swept:
+    """Check the topic's posts on the source's platform, and erase those that are gone.
+
+    In each period of the account's limits, sweeps spend at most `share` of them.
+    """
+    size, price = source.capabilities.lookup_size, source.capabilities.read_price
+    if not size:
+        raise InputError(f"{source.name} cannot look posts up, so it cannot be swept")
+    with database.read() as connection:
+        last = _last_sweep(connection, account)
+    place = last.details["after"] if last else 0
+    gone: list[str] = []
+    checked, complete, interrupted = 0, False, True
+    try:
+        for batch in _batches(database, source, account.topic, place):
+            while batch and not should_stop():
+                now = clock()
+                with database.write() as connection:
+                    count = int(
+                        min(len(batch), _affordable(connection, account, share, price, now))
+                    )
+                    if count < 1:
+                        break
+                    reserved = Cost(count, count * price)
+                    account.reserve(connection, now, PURPOSE, reserved)
+                asked, batch = batch[:count], batch[count:]
+                gone += _look_up(database, source, account, asked, now, reserved)
+                checked, place = checked + count, asked[-1].number
+            if batch:
+                break
+        else:
+            complete = True
+        interrupted = not complete and should_stop()
+    finally:  # what was paid for is acted on, even if the source then failed
+        with database.write() as connection:
+            swept = Swept(checked, erase(connection, source.platform, gone, clock()), complete)
+            entry = Entry(EVENT, str(swept), details={"after": place, "interrupted": interrupted})
+            journal.record(connection, account.topic, account.source, clock(), [entry])
+    return swept
+
+
+def _last_sweep(connection: Connection, account: Account) -> Row[Any, Any] | None:
+    log = schema.journal
+    mine = (log.c.topic == account.topic) & (log.c.source == account.source)
+    sweeps = select(log.c.at, log.c.details).where(mine, log.c.event == EVENT)
+    return connection.execute(sweeps.order_by(log.c.number.desc()).limit(1)).first()
+
+
+def _batches(
+    database: Database, source: Source, topic: str, place: int
+) -> Iterator[Sequence[Row[Any, Any]]]:
+    """Each post once, from after `place` round to it, as many at a time as a look-up takes."""
+    held = (
+        select(posts.c.number, posts.c.id)
+        .join_from(verdicts, posts, posts.c.number == verdicts.c.post)
+        .where(verdicts.c.topic == topic, posts.c.platform == source.platform)
+        .where(posts.c.deleted_at.is_(None))
+        .order_by(verdicts.c.post)
+        .limit(source.capabilities.lookup_size)
+    )
+    for after, part in ((place, held), (0, held.where(verdicts.c.post <= place))):
+        while True:
+            with database.read() as connection:
+                batch = connection.execute(part.where(verdicts.c.post > after)).all()
+            if not batch:
+                break
+            yield batch
+            after = batch[-1].number
+
+
+def _affordable(
+    connection: Connection, account: Account, share: float, price: float, now: float
+) -> float:
+    """How many more posts may be looked up."""
+    most = math.inf
+    for limit, left in account.left(connection, now):
+        is_budget = limit is account.budget
+        payer = (
+            spend.c.topic == account.topic
+            if is_budget
+            else spend.c.credential == account.credential
+        )
+        spent = select(func.coalesce(func.sum(spend.c[limit.unit]), 0)).where(
+            payer, spend.c.purpose == PURPOSE, spend.c.day >= limit.period(now).start // DAY
+        )
+        allowed = min(left, share * limit.amount - connection.execute(spent).scalar_one())
+        if each := price if limit.unit == "dollars" else 1:
+            most = min(most, (allowed + ROUNDING / 2) / each)
+    return most
+
+
+def _look_up(
+    database: Database,
+    source: Source,
+    account: Account,
+    asked: Sequence[Row[Any, Any]],
+    reserved_at: float,
+    reserved: Cost,
+) -> tuple[str, ...]:
+    billed = reserved
+    try:
+        found = source.lookup([row.id for row in asked])
+        billed = Cost(len(found.posts), found.dollars)
+    except SourceError as fault:
+        billed = reserved if fault.maybe_billed else Cost()
+        raise
+    finally:
+        with database.write() as connection:
+            account.settle(connection, reserved_at, PURPOSE, reserved, billed)
+    return found.gone
