@@ -1,0 +1,193 @@
+"""The commands that bring posts in, take them out, and erase them."""
+
+import sys
+import time
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from console.options import DEFAULT_STORE, StoreOption
+from knowledge.errors import InputError, SourceError
+
+if TYPE_CHECKING:
+    from knowledge.database import Database
+    from knowledge.policy import Policy
+
+MOST_BAD_LINES_SHOWN = 20
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    PARQUET = "parquet"
+    IDS = "ids"
+    GEXF = "gexf"
+
+
+class Verdict(StrEnum):
+    DELIVERED = "delivered"
+    REJECTED = "rejected"
+    QUARANTINED = "quarantined"
+    ALL = "all"
+
+
+def import_posts(
+    files: Annotated[
+        list[Path],
+        typer.Argument(exists=True, dir_okay=False, help="JSON, JSONL or CSV, gzipped or not."),
+    ],
+    topic: Annotated[str, typer.Option(help="The topic to add them to, new or existing.")],
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Add a collection of your own to a topic."""
+    from knowledge.database import Database
+    from knowledge.policy import topic_name
+
+    try:
+        topic = topic_name(topic)
+    except ValueError as fault:
+        raise InputError(str(fault)) from None
+    with closing(Database(store)) as database:
+        found = [_import_file(database, topic, file) for file in files]
+    if not any(found):
+        raise InputError("no post or delete notice could be read, so nothing was imported")
+
+
+def _import_file(database: "Database", topic: str, file: Path) -> bool:
+    from managed.archives.importing import import_file
+
+    bad_lines = 0
+
+    def on_bad_line(number: int, reason: str) -> None:
+        nonlocal bad_lines
+        bad_lines += 1
+        if bad_lines <= MOST_BAD_LINES_SHOWN:
+            print(f"{file}, line {number} skipped: {reason}", file=sys.stderr)
+
+    tally = import_file(database, topic, file, time.time(), on_bad_line)
+    notes = {
+        "malformed and skipped": bad_lines,
+        "delete notices": tally["notices"],
+        "erased": tally["erased"],
+        "given a longer id, as another post had theirs": tally["renamed"],
+    }
+    besides = "".join(f"; {count:,} {what}" for what, count in notes.items() if count)
+    print(f"{file}: {tally['read']:,} posts, {tally['added']:,} new to {topic}{besides}")
+    return bool(tally["read"] or tally["notices"])
+
+
+def export_posts(
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", dir_okay=False, help="The file. By default, standard output."),
+    ] = None,
+    topic: Annotated[str | None, typer.Option(help="Needed if the store has several.")] = None,
+    format_: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="By default, as the file is named."),
+    ] = None,
+    verdict: Annotated[
+        Verdict, typer.Option(case_sensitive=False, help="Which posts.")
+    ] = Verdict.DELIVERED,
+    since: Annotated[str | None, typer.Option(help="From this date or time, in UTC.")] = None,
+    until: Annotated[
+        str | None, typer.Option(help="Before this time, or to the end of this date.")
+    ] = None,
+    pseudonyms: Annotated[
+        bool, typer.Option("--pseudonyms", help="Replace people with keyed pseudonyms.")
+    ] = False,
+    key_file: Annotated[
+        Path | None, typer.Option(help="Use pseudonyms, under this key and not the store's.")
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Write a topic's posts as JSONL, CSV, Parquet or ids, or its graph as GEXF."""
+    from console.exports import Selection, export
+    from console.pseudonyms import KEY_FILE, Pseudonyms
+    from knowledge.database import FILE_NAME, Database
+    from knowledge.dates import parse_end, parse_moment
+
+    format_ = format_ or _format_named_by(out)
+    start, end = parse_moment(since) if since else None, parse_end(until) if until else None
+    if start is not None and end is not None and end <= start:
+        raise InputError("--until must be later than --since")
+    if out and out.resolve().name.startswith((FILE_NAME, KEY_FILE)):
+        raise InputError(f"{out} is named like a store's own file: choose another --out")
+    if format_ == Format.PARQUET and not out and sys.stdout.isatty():
+        raise InputError("Parquet is not text: name a file with --out")
+    with closing(Database(store, create=False)) as database:
+        selection = Selection(_topic_in(database, topic), verdict, start, end)
+        disguise = Pseudonyms.open(store, key_file) if pseudonyms or key_file else None
+        count = export(database, selection, format_, out, disguise)
+    what = "values" if format_ == Format.GEXF else "posts"
+    print(f"Wrote {count:,} {what} of {selection.topic}.", file=sys.stderr)
+
+
+def _format_named_by(out: Path | None) -> Format:
+    suffix = Path(out.name.lower().removesuffix(".gz")).suffix[1:] if out else ""
+    try:
+        return Format({"": "jsonl", "ndjson": "jsonl", "txt": "ids"}.get(suffix, suffix))
+    except ValueError:
+        raise InputError(
+            f"no format is called .{suffix}: give --format, one of {', '.join(Format)}"
+        ) from None
+
+
+def _topic_in(database: "Database", wanted: str | None) -> str:
+    from sqlalchemy import select
+
+    from knowledge.schema import topics
+
+    with database.read() as connection:
+        known: list[str] = sorted(connection.scalars(select(topics.c.topic)))
+    if wanted in known or (wanted is None and len(known) == 1):
+        return wanted or known[0]
+    if not known:
+        raise InputError(f"{database.folder} holds no topic yet")
+    raise InputError(f"give --topic, with one that the store holds: {', '.join(known)}")
+
+
+def purge_posts(
+    policies: Annotated[list[Path], typer.Argument(help="Policy files, or folders of them.")],
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Erase posts that their authors have deleted, and those past their retention period."""
+    from knowledge.database import Database
+    from knowledge.policy_file import load_policies
+
+    loaded = load_policies(policies)
+    with closing(Database(store, create=False)) as database:
+        succeeded = [_purge_topic(database, policy) for policy in loaded]
+    if not all(succeeded):
+        raise typer.Exit(1)
+
+
+def _purge_topic(database: "Database", policy: "Policy") -> bool:
+    from knowledge.erasure import expire
+    from knowledge.ledger import Account
+    from knowledge.policy import Purge
+    from managed.purge import sweep
+    from managed.sources.registry import open_source
+
+    topic = policy.topic
+    if policy.retention_days:
+        with database.write() as connection:
+            expired = expire(connection, topic, policy.retention_days, time.time())
+        print(f"{topic}: {expired:,} posts were past the retention period")
+    if not policy.sources.chosen:
+        print(f"{topic}: its policy has no source to ask about deleted posts")
+    succeeded = True
+    budget = policy.budget.limit if policy.budget else None
+    for name in policy.sources.chosen:
+        try:
+            with closing(open_source(name, policy.sources, database.folder, time.time)) as source:
+                account = Account(topic, name, source.credential, budget, source.cap)
+                swept = sweep(database, source, account, (policy.purge or Purge()).share, time.time)
+            print(f"{topic} on {name}: {swept}")
+        except (InputError, SourceError) as fault:  # the other sources still get their sweep
+            print(f"{topic}: {fault}", file=sys.stderr)
+            succeeded = False
+    return succeeded
