@@ -8,6 +8,7 @@ import sys
 
 import typer
 
+from console import data_commands
 from knowledge.errors import TopictrackError
 
 app = typer.Typer(
@@ -21,6 +22,11 @@ app = typer.Typer(
 @app.callback()
 def topictrack() -> None:
     pass
+
+
+app.command("import")(data_commands.import_posts)
+app.command("export")(data_commands.export_posts)
+app.command("purge")(data_commands.purge_posts)
 
 
 def main() -> None:
