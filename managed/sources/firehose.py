@@ -7,7 +7,7 @@ import logging
 import time
 from bisect import bisect_right
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import NamedTuple
@@ -95,6 +95,7 @@ class Firehose:
         self._url = f"{url.removesuffix('/subscribe')}/subscribe?wantedCollections={format_.POSTS}"
         self._clock = clock
         self._socket: ClientConnection | None = None
+        self._open = ExitStack()
         self._position = 0  # everything before it has been taken from the open connection
         self._ahead: Event | None = None  # the event that showed the last stretch to be complete
         self._used_at = 0.0
@@ -127,10 +128,8 @@ class Firehose:
             self.close()
 
     def close(self) -> None:
-        socket, self._socket, self._ahead = self._socket, None, None
-        if socket:
-            with suppress(OSError, WebSocketException):
-                socket.close()
+        self._socket = self._ahead = None
+        self._open.close()
 
     def _first(self, start: int, deadline: float) -> Event:
         fresh = time.monotonic() - self._used_at < _IDLE_SECONDS
@@ -149,7 +148,7 @@ class Firehose:
     def _connect(self, cursor: int, deadline: float) -> None:
         self.close()
         try:
-            self._socket = connect(
+            opening = connect(
                 f"{self._url}&cursor={cursor}",
                 open_timeout=max(deadline - time.monotonic(), 0.001),
                 close_timeout=0.1,
@@ -158,6 +157,7 @@ class Firehose:
                 user_agent_header=USER_AGENT,
                 logger=_QUIET,
             )
+            self._socket = self._open.enter_context(opening)
         except InvalidStatus as refusal:
             status, headers = refusal.response.status_code, refusal.response.headers
             message = f"jetstream: the server refused the connection with status {status}."
