@@ -6,6 +6,7 @@ Times here are Jetstream's own: microseconds since the epoch at which the server
 import logging
 import time
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ MICRO = 1_000_000
 _LONGEST_SILENCE = 2 * MICRO  # the network makes dozens of posts a second
 _IDLE_SECONDS = 20  # the server drops a reader that falls behind
 _MOST_MESSAGE_BYTES = 8 * 2**20
+_TRIES_OF_A_MESSAGE = 4
 _OVERHEAD = 150  # bytes that Python needs round each event kept
 # At debug level it would log every post, and with it one that is later deleted.
 _QUIET = logging.Logger("jetstream", logging.CRITICAL)
@@ -99,6 +101,7 @@ class Firehose:
         self._position = 0  # everything before it has been taken from the open connection
         self._ahead: Event | None = None  # the event that showed the last stretch to be complete
         self._used_at = 0.0
+        self._garbled: deque[int] = deque(maxlen=100)  # hashes of messages
 
     def read(self, start: int, end: int, most_bytes: int, deadline: float) -> Stretch:
         """As much as can be had from `start` on, which may stop short of `end`."""
@@ -178,7 +181,10 @@ class Firehose:
             raise _lost(error) from None
         record = decoded(message)
         if not isinstance(record, dict):
-            raise TemporaryError("jetstream: a message was cut short, or is not JSON.")
+            self._garbled.append(hash(message))
+            if self._garbled.count(hash(message)) < _TRIES_OF_A_MESSAGE:
+                raise TemporaryError("jetstream: a message was cut short, or is not JSON.")
+            record = {}  # it always comes like this: an unreadable post must not dam the stream
         if "error" in record or "errors" in record:
             raise TemporaryError(f"jetstream: the server ended the stream ({quoted(record)}).")
         at = record.get("time_us")

@@ -75,7 +75,10 @@ class JetstreamDouble(BlueskyDouble):
         messages = self._messages(cursor, params.get("wantedCollections"), connection)
         with suppress(ConnectionClosed):
             if isinstance(connection.fault, Answer):  # a 101, whose body lists the messages
-                messages = map(json.dumps, connection.fault.body)
+                messages = (
+                    one if isinstance(one, str) else json.dumps(one)
+                    for one in connection.fault.body
+                )
             for sent, message in enumerate(messages):
                 if isinstance(connection.fault, str) and sent == connection.fault_after:
                     self._break(connection, message)

@@ -45,6 +45,14 @@ def test_a_date_from_the_future_does_not_end_the_reading(connect):
     assert page.next_token
 
 
+def test_a_message_that_never_parses_does_not_dam_the_stream(connect, clock):
+    source, double = connect("jetstream")
+    ticks = [{"did": "a", "time_us": at * 10**6} for at in (START, START + 60)]
+    double.script.extend([Answer(101, [ticks[0], "[" * 5_000 + "]" * 5_000, ticks[1]])] * 4)
+    (page,) = pages(source, window=Span(START, START + 60), clock=clock)
+    assert (page.covered.length, len(page.unreadable)) == (60, 1)
+
+
 def test_deletions_are_reported_and_their_posts_withheld(connect, clock):
     kept, dropped = post(1, START), post(2, START + 1)
     source, double = connect("jetstream", [kept, dropped])
