@@ -1,5 +1,6 @@
 """The commands that bring posts in, take them out, and erase them."""
 
+import gc
 import sys
 import time
 from contextlib import closing
@@ -43,6 +44,7 @@ def import_posts(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Add a collection of your own to a topic."""
+    gc.set_threshold(200_000)  # decoding JSON makes many objects, and no cycles worth looking for
     from knowledge.database import Database
     from knowledge.policy import topic_name
 
@@ -136,13 +138,17 @@ def _format_named_by(out: Path | None) -> Format:
         ) from None
 
 
-def _topic_in(database: "Database", wanted: str | None) -> str:
+def _topics_in(database: "Database") -> list[str]:
     from sqlalchemy import select
 
     from knowledge.schema import topics
 
     with database.read() as connection:
-        known: list[str] = sorted(connection.scalars(select(topics.c.topic)))
+        return sorted(connection.scalars(select(topics.c.topic)))
+
+
+def _topic_in(database: "Database", wanted: str | None) -> str:
+    known = _topics_in(database)
     if wanted in known or (wanted is None and len(known) == 1):
         return wanted or known[0]
     if not known:
@@ -173,6 +179,9 @@ def _purge_topic(database: "Database", policy: "Policy") -> bool:
     from managed.sources.registry import open_source
 
     topic = policy.topic
+    if topic not in _topics_in(database):
+        print(f"{topic}: {database.folder} holds no such topic", file=sys.stderr)
+        return False
     if policy.retention_days:
         with database.write() as connection:
             expired = expire(connection, topic, policy.retention_days, time.time())

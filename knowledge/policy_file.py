@@ -168,6 +168,8 @@ class _PolicyFile:
             fix = problem
         elif "'\\t'" in problem:
             fix = "YAML allows no tabs here: use spaces"
+        elif "'`'" in problem:
+            fix = "remove the backticks, which belong to Markdown"
         elif "single document" in context:
             fix = "a file holds one topic: move this one to a file of its own"
         elif "cannot start any token" in problem:

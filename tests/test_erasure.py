@@ -1,9 +1,12 @@
 import itertools
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from sqlalchemy import select
 
+from console.data_commands import purge_posts
 from knowledge import ledger, posts, schema
 from knowledge.budget import Limit
 from knowledge.database import Database
@@ -165,3 +168,34 @@ def test_a_failed_sweep_keeps_its_work_and_is_due_again(database):
     assert sweep(database, network, account, 0.1, lambda: NOW, lambda: True) == (0, 0, False)
     assert sweep(database, network, account, 0.1, lambda: NOW) == (28, 1, True)
     assert network.asked[0] == 24
+
+
+def test_the_purge_command_asks_the_policys_source(database, tmp_path, capsys):
+    def view(key):
+        record = {"text": f"post {key}", "createdAt": "2024-01-01T00:00:00Z"}
+        return {"uri": f"at://did:plc:a/app.bsky.feed.post/{key}", "record": record}
+
+    class OnlyOneIsLeft(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"posts": [view("kept")]}).encode())
+
+    bring(database, view("kept"), view("deleted"))
+    with HTTPServer(("127.0.0.1", 0), OnlyOneIsLeft) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        policy = tmp_path / "t.yaml"
+        policy.write_text(
+            "seeds: a\nsources:\n  jetstream:\n"
+            f"    url: ws://127.0.0.1:{server.server_port}\n"
+            f"    lookup_url: http://127.0.0.1:{server.server_port}\n"
+        )
+        purge_posts([policy], database.folder)
+    assert "t on jetstream: checked 2 posts and erased 1" in capsys.readouterr().out
+    assert texts(database) == ["post kept"]
+
+    policy.write_text("seeds: a\nretention_days: 30")
+    with database.write() as connection:
+        connection.execute(schema.verdicts.update().values(fetched_at=0))
+    purge_posts([policy], database.folder)
+    assert texts(database) == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Connection, Select, select, true
@@ -56,7 +57,8 @@ def records(
     connection: Connection, selection: Selection, pseudonyms: Pseudonyms | None = None
 ) -> Iterator[Record]:
     """One dict of `FIELDS` for each post, ready for JSON."""
-    for row in connection.execute(selection.rows().execution_options(yield_per=500)):
+    rows = connection.execute(selection.rows().execution_options(yield_per=500))
+    for row in chain.from_iterable(rows.partitions()):
         record = dict(zip(FIELDS, row, strict=True))
         record["created_at"] = iso(record["created_at"])
         yield _disguised(record, pseudonyms) if pseudonyms else record

@@ -20,7 +20,7 @@ _OTHERS = [
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _CONTROLS_THAT_JSON_ALLOWS = re.compile(rb"\xc2([\x80-\x9f])")
 # A number is no formula, and VK's ids, such as -15_7, must stay as they are.
-_FORMULA = re.compile(r"(?!-\d+(?:_\d+)?\Z)'*\s*[-=+@]")
+_is_formula = re.compile(r"(?!-\d+(?:_\d+)?\Z)'*\s*[-=+@]").match
 
 
 def printable(text: str) -> str:
@@ -94,11 +94,12 @@ def _row(record: Record) -> list[Any]:
         record["created_at"][:-1].replace("T", " "),
         *map(record.get, _OTHERS),
     ]
-    return [f"'{c}" if c and type(c) is str and _FORMULA.match(c) else c for c in cells]
+    return [
+        f"'{cell}" if type(cell) is str and cell and _is_formula(cell) else cell for cell in cells
+    ]
 
 
 def _csv(rows: Iterable[list[Any]]) -> bytes:
-    # Quotes on every cell keep a text whole where a spreadsheet also splits at ; or tab.
     text = StringIO()
-    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
+    csv.writer(text).writerows(rows)
     return printable(text.getvalue()).encode()

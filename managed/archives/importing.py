@@ -3,15 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, select
+import orjson
+from sqlalchemy import Connection, literal, select
 
-from knowledge import erasure, journal, posts, schema
+from knowledge import erasure, journal, schema
 from knowledge.database import Database, insert
+from knowledge.posts import POST_FIELDS
 from knowledge.query import Searchable
 from knowledge.records import Entry, Post
+from knowledge.schema import posts
 from knowledge.times import MINUTE
 from managed.archives import read_posts, rows
 from managed.archives.files import OnBadLine
@@ -19,7 +23,6 @@ from managed.archives.files import OnBadLine
 SOURCE = "import"
 # Short transactions let a running daemon write in between.
 _BATCH_POSTS, _BATCH_BYTES = 5_000, 20_000_000
-_HOLD = insert(schema.verdicts).on_conflict_do_nothing()
 
 
 def import_file(
@@ -69,30 +72,40 @@ def _add(connection: Connection, topic: str, batch: list[Post], now: float) -> C
     seeds = connection.execute(stored).scalar_one().get("seeds")
 
     distinct = _told_apart(connection, batch) if batch[0].platform == rows.PLATFORM else batch
-    numbers = posts.save(connection, distinct).numbers
+    _save(connection, distinct)
+    seeded = [post.id for post in distinct if seeds and any(map(Searchable(post).has, seeds))]
     shared = {"topic": topic, "source": SOURCE, "fetched_at": now, "clause": "", "relevant": True}
-    held = [
-        {
-            **shared,
-            "post": numbers[post.id],
-            "created_at": post.created_at,
-            "by_seed": bool(seeds) and any(map(Searchable(post).has, seeds)),
-        }
-        for post in distinct
-        if post.id in numbers
-    ]
+    held = select(
+        posts.c.number, posts.c.created_at, posts.c.id.in_(seeded), *map(literal, shared.values())
+    ).where(
+        posts.c.platform == batch[0].platform,
+        posts.c.id.in_([post.id for post in distinct]),
+        posts.c.deleted_at.is_(None),
+    )
+    holding = insert(schema.verdicts).from_select(["post", "created_at", "by_seed", *shared], held)
     return Counter(
         read=len(batch),
-        added=connection.execute(_HOLD, held).rowcount if held else 0,
+        added=connection.execute(holding.on_conflict_do_nothing()).rowcount,
         renamed=sum(one is not other for one, other in zip(batch, distinct, strict=True)),
     )
 
 
+def _save(connection: Connection, batch: list[Post]) -> None:
+    """Store the new posts, through the driver: SQLAlchemy's work on each row doubles the time."""
+    saving = insert(posts).on_conflict_do_nothing().compile(connection, column_keys=POST_FIELDS)
+    names = saving.positiontup or []
+    values_of, links = attrgetter(*names), names.index("links")
+    values = [
+        (*row[:links], orjson.dumps(row[links]).decode(), *row[links + 1 :])
+        for row in map(values_of, batch)
+    ]
+    connection.exec_driver_sql(str(saving), values)
+
+
 def _told_apart(connection: Connection, batch: list[Post]) -> list[Post]:
     """Extend the id of a post whose own is taken: two plain files may both count from 1."""
-    table = schema.posts
-    stored = select(table.c.id, table.c.created_at, table.c.text).where(
-        table.c.platform == rows.PLATFORM, table.c.id.in_([post.id for post in batch])
+    stored = select(posts.c.id, posts.c.created_at, posts.c.text).where(
+        posts.c.platform == rows.PLATFORM, posts.c.id.in_([post.id for post in batch])
     )
     taken = {id_: (moment, text) for id_, moment, text in connection.execute(stored)}
     distinct = []

@@ -102,7 +102,7 @@ class Rows:
     def _post(self, row: Json) -> Post:
         cell = {field: row[name] for field, name in columns_in(tuple(row)).items()}
         if "text" not in cell or "time" not in cell:
-            raise InputError(f"it is no platform's post, and lacks one of {WANTED}")
+            raise InputError(f"it is not a post, which needs {WANTED}")
         from_twarc = not _TWARC_COLUMNS.isdisjoint(row)
         raw = orjson.dumps(row)
         text = _text(cell["text"])
