@@ -6,6 +6,7 @@ YAML only gives the structure here. Every value stays text until the model says 
 
 import difflib
 import re
+from bisect import bisect_left
 from collections.abc import Iterable
 from pathlib import Path
 from types import NoneType, UnionType
@@ -107,6 +108,7 @@ class _PolicyFile:
         if len(self.text) > MAX_CHARACTERS:
             raise InputError(f"{path} is too long for a policy: over {MAX_CHARACTERS:,} characters")
         self.text = re.sub(r"(?m)(?<![ \t])[ \t]+$", "", self.text)  # YAML trips on a last tab
+        self.keys = list(_KEY.finditer(self.text))
 
     def policy(self) -> Policy:
         root = self._compose()
@@ -256,12 +258,8 @@ class _PolicyFile:
 
     def _key_at(self, index: int) -> str:
         """The last key that starts before a position in the text."""
-        while index > 0:
-            start = self.text.rfind("\n", 0, index) + 1
-            if found := _KEY.match(self.text, start):
-                return found[1].lower()
-            index = start - 1
-        return ""
+        earlier = bisect_left(self.keys, index, key=lambda found: found.start())
+        return self.keys[earlier - 1][1].lower() if earlier else ""
 
     def _refusal_at(self, index: int, fix: str) -> InputError:
         key = self._key_at(index + 1)

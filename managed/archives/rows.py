@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import orjson
@@ -49,15 +50,17 @@ class Rows:
             id_, time, author, text = row["id"], row["created_at"], row["author_id"], row["text"]
             clean = (
                 time[4] == "-"
+                and time[-1] == "Z"
                 and id_.isdigit()
                 and author.isdigit()
                 and (self._ids_are_whole or len(id_) <= SPREADSHEET_DIGITS)
             )
-            if not clean:
+            if not clean or not "1970" < time < "2200":
                 return None
-            raw = orjson.dumps(row) if self._keep_raw else b""
-            return Post(PLATFORM, id_, parse_moment(time), author, _text(text), raw=raw)
-        except (AttributeError, LookupError, TypeError, InputError):
+            moment = datetime.fromisoformat(time).timestamp()
+            raw = _payload(row) if self._keep_raw else b""
+            return Post(PLATFORM, id_, moment, author, _text(text), raw=raw)
+        except (AttributeError, LookupError, TypeError, ValueError, InputError):
             return None
 
     def read(self, number: int, row: Json) -> Iterator[Post]:
@@ -104,7 +107,7 @@ class Rows:
         if "text" not in cell or "time" not in cell:
             raise InputError(f"it is not a post, which needs {WANTED}")
         from_twarc = not _TWARC_COLUMNS.isdisjoint(row)
-        raw = orjson.dumps(row)
+        raw = _payload(row)
         text = _text(cell["text"])
         if "by_seed" in row and "body" in row:
             text = _GUARD.sub("", text)
@@ -145,6 +148,11 @@ class Rows:
 def derived_id(moment: float, author: str, text: str) -> str:
     """An id that the same post gets in any file, at any place."""
     return hashlib.blake2b(orjson.dumps([float(moment), author, text]), digest_size=12).hexdigest()
+
+
+def _payload(row: Json) -> bytes:
+    # A copy, since orjson leaves some 4 kB allocated behind even a short result.
+    return memoryview(orjson.dumps(row)).tobytes()
 
 
 def _text(value: Any) -> str:
