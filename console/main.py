@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from console import data_commands
+from console import data_commands, replay_commands
 from knowledge.errors import TopictrackError
 
 app = typer.Typer(
@@ -19,11 +19,8 @@ app = typer.Typer(
 )
 
 
-@app.callback()
-def topictrack() -> None:
-    pass
-
-
+app.command("demo")(replay_commands.demo)
+app.command("replay")(replay_commands.replay)
 app.command("import")(data_commands.import_posts)
 app.command("export")(data_commands.export_posts)
 app.command("purge")(data_commands.purge_posts)

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 metadata = MetaData()
@@ -75,6 +76,7 @@ posts = Table(
     Column("paid_day", Integer),  # the UTC day, counted from the epoch, when it was last billed
     Column("deleted_at", Double),  # its content is gone, and must not be stored again
     UniqueConstraint("platform", "id", name="posts_once"),
+    Index("reposts", "platform", "repost_of", sqlite_where=text("repost_of IS NOT NULL")),
 )
 
 verdicts = Table(

@@ -93,6 +93,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number"),
         sa.UniqueConstraint("platform", "id", name="posts_once"),
     )
+    op.create_index(
+        "reposts",
+        "posts",
+        ["platform", "repost_of"],
+        unique=False,
+        sqlite_where=sa.text("repost_of IS NOT NULL"),
+    )
     op.create_table(
         "quality",
         sa.Column("topic", sa.Text(), nullable=False),

@@ -1,0 +1,205 @@
+"""Evidence on a clause, and on the posts that only it brings, from outside those posts.
+
+A classifier trained on what a term fetched learns that term and approves it. So a clause is only
+ever compared with a `Reference`: the topic as the clauses before it show it. Trust starts at the
+seeds and travels one way.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from autonomic.timeline import Timeline, nearby, smooth
+from knowledge.clauses import ClauseRecord
+from knowledge.corpus import Corpus, Floats, Mask, Rows
+from knowledge.query import kind_of
+from knowledge.times import HOUR
+
+Features = dict[str, Floats | float]
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Ordinary traffic, which a term that has nothing to do with the topic follows."""
+
+    rhythm: Floats  # by hour, in proportion
+    posts: float | None  # how many posts one unit of rhythm stands for, where that is known
+
+
+@dataclass(frozen=True)
+class Reference:
+    corpus: Corpus
+    timeline: Timeline
+    traffic: Traffic
+    scores: Floats  # of the posts taken in so far; 0 for the others
+    taken: Mask
+    topic: Floats  # on-topic posts by hour, read or not
+    unread: Floats  # posts by hour that the clauses so far match and that were not read
+    word_says: Floats  # on-topic voices that use each word
+    seed_volume: float = 0
+
+    @cached_property
+    def says(self) -> Floats:
+        return self.scores * self.corpus.say
+
+    @cached_property
+    def voices(self) -> float:
+        return float(self.says.sum())
+
+    @cached_property
+    def onset(self) -> float:
+        """When the topic began. For a running story that is the start of what can be seen."""
+        return (self.timeline.moment(self.topic, 0.02) // HOUR - 1) * HOUR
+
+    @cached_property
+    def quiet(self) -> Mask:
+        return np.asarray(self.timeline.edges[1:] <= self.onset)
+
+    @cached_property
+    def blur(self) -> float:
+        """Over how many hours to smooth: Silverman's rule."""
+        spread = self.timeline.moment(self.topic, 0.8) - self.timeline.moment(self.topic, 0.2)
+        return float(np.clip(0.4 * spread / HOUR * (self.voices + 1) ** -0.3, 1, 24))
+
+    @cached_property
+    def smooth_rhythm(self) -> Floats:
+        return smooth(self.traffic.rhythm, self.blur)
+
+    @cached_property
+    def intensity(self) -> Floats:
+        """The topic's share of each hour's traffic, 1 on average."""
+        rhythm = self.traffic.rhythm
+        share = smooth(self.topic, self.blur) / (self.smooth_rhythm + 0.02 * rhythm.mean())
+        share[self.quiet] *= 0.3
+        return np.asarray(0.05 + 0.95 * share * rhythm.sum() / max(share @ rhythm, 1e-9))
+
+
+@dataclass(frozen=True)
+class Margin:
+    """What a clause adds to a reference."""
+
+    record: ClauseRecord
+    rows: Rows  # held posts that only it brings
+    shared: Rows  # posts of the reference that it matches too
+    read: Floats  # the share of each hour in which it was read
+    known: Floats  # the share of each hour in which it was read or counted
+    observed: Floats  # its posts in those shares
+    volume: Floats  # its posts in the whole hours
+    unread: Floats = field(repr=False)
+
+
+def margin_of(record: ClauseRecord, reference: Reference) -> Margin:
+    corpus, timeline = reference.corpus, reference.timeline
+    matching = corpus.having(record.clause.terms)
+    taken = reference.taken[matching]
+    rows, shared = matching[~taken], matching[taken]
+    held = timeline.tally(rows)
+    read = timeline.share(record.covered)
+    known, observed = read, held * (read > 0)
+    if record.counted:
+        counted = timeline.share((record.counted.window,))
+        mine = shared[~corpus.lent[shared]]
+        common = len(mine) / max(np.sum(reference.taken & ~corpus.lent), 1)
+        overlap = timeline.tally(mine) + common * reference.unread
+        added = np.maximum(timeline.volumes(record.counted) - overlap * counted, held * counted)
+        known, observed = np.maximum(read, counted), np.where(counted > read, added, observed)
+    # Hours that were neither read nor counted are taken to be like their neighbours.
+    shape = reference.intensity * reference.traffic.rhythm if reference.voices else timeline.lengths
+    hours = 24 if reference.voices else 3
+    rate = (nearby(observed, hours) + 1e-9) / (nearby(shape * known, hours) + 1e-6)
+    volume = np.maximum(observed + (1 - known) * shape * rate, held)
+    return Margin(record, rows, shared, read, known, observed, volume, (volume - held) * (read < 1))
+
+
+def clause_features(margin: Margin, reference: Reference) -> Features:
+    corpus, rhythm = reference.corpus, reference.traffic.rhythm * margin.known
+    terms, origin = margin.record.clause.terms, margin.record.origin
+    total = margin.observed.sum()
+    in_topic = (reference.says[margin.shared].sum() + 0.2) / (reference.voices + 1)
+    as_words = corpus.words.rows_with_all(words_in(terms))
+    said = (reference.says[as_words].sum() + 0.2) / (reference.voices + 1)
+    everyday = corpus.everyday_share(terms)
+    flat = rhythm / max(rhythm.sum(), 1e-9)
+    intensity = reference.intensity / max(reference.intensity @ flat, 1e-9)
+    own_shape = smooth(margin.observed, reference.blur) / max(total, 1)
+    topic_shape = smooth(intensity * flat, reference.blur)
+    enough = total / (total + 3)
+    ordinary = (reference.traffic.posts or 0) * rhythm.sum() * everyday
+    quiet, if_flat = margin.observed[reference.quiet].sum(), total * flat[reference.quiet].sum()
+    return {
+        "overlap": np.clip(
+            np.log((in_topic * (reference.topic @ margin.known) + 0.3) / (total + 1)), -6, 2
+        ),
+        "in topic": np.log(in_topic),
+        "said": np.log(said),
+        "lift": np.clip(np.log(said / everyday), 0, 9),
+        "everyday": np.clip(np.log((ordinary + 0.5) / (total + 1)), -4, 0.5) if ordinary else -1.5,
+        "timing": margin.observed @ np.log(intensity) / (total + 2),
+        "shape": enough
+        * (np.minimum(own_shape, topic_shape).sum() / max(topic_shape.sum(), 1e-9) - 0.5),
+        "rise": np.clip(np.log((if_flat + 1) / (quiet + 1)), -1, 4),
+        "spread": np.log((reference.topic.sum() + 1) / (reference.seed_volume + 1)),
+        "reference": np.log(min(reference.voices, 300) + 1),
+        "seed's words": float(origin == "seed's words"),
+        "several words": float(len(terms) > 1 or kind_of(terms[0]) == "phrase"),
+    }
+
+
+def hour_features(margin: Margin, reference: Reference) -> Features:
+    """How each hour differs: a term surges with the topic, or with something else."""
+    rhythm = reference.traffic.rhythm * margin.known
+    topic = reference.intensity * rhythm
+    expected = smooth(topic, reference.blur) * margin.observed.sum() / max(topic.sum(), 1e-9)
+    pad = 0.5 / reference.blur
+    excess = np.log((smooth(margin.observed, reference.blur) + pad) / (expected + pad))
+    return {
+        "intensity": np.clip(np.log(reference.intensity), -3, 2),
+        "excess": np.clip(excess, 0, 3),
+        "quiet": reference.quiet * np.log(min(reference.voices, 300) + 1) / 5,
+    }
+
+
+def text_features(margin: Margin, reference: Reference) -> Features:
+    """How the posts read, with the clause's own words masked."""
+    corpus, say = reference.corpus, reference.corpus.say[margin.rows]
+    matrix = corpus.words.matrix[margin.rows]
+    words, lengths = matrix.indices, np.diff(matrix.indptr)
+    post = np.repeat(np.arange(len(say)), lengths)
+    own = [corpus.words.columns.get(word, -1) for word in words_in(margin.record.clause.terms)]
+    shown = ~np.isin(words, own)
+    words, post = words[shown], post[shown]
+
+    in_topic = reference.word_says[words]
+    everyday = corpus.frequencies[words] * 14 + 2e-4
+    # One voice's word may be chance, so each word's count is discounted.
+    share = np.maximum(in_topic - 0.5, 0) / (reference.voices + 2)
+    typical = np.maximum(np.log(0.5 + 0.5 * share / everyday), 0)
+    here = np.maximum(np.bincount(words, say[post])[words] - 1, 0) / (say.sum() + 2)
+    # A word that these posts share, and the topic lacks, marks another story.
+    strange = np.log(
+        (here * min(reference.voices, 500) + 1)
+        / (in_topic * min(1, 500 / max(reference.voices, 1)) + 1)
+    )
+    strange = np.maximum(strange, 0) * here / (here + 3 * everyday)
+
+    def summed(values: Floats) -> Floats:
+        return np.bincount(post, values, len(say)).astype(float)
+
+    def largest(values: Floats) -> Floats:
+        found = np.zeros(len(say))
+        np.maximum.at(found, post, values)
+        return found
+
+    features = {
+        "typical": np.sqrt(summed(typical)),
+        "most typical": largest(typical),
+        "typical share": summed(typical) / (lengths + 3),
+        "strange": largest(strange),
+    }
+    means = {f"{name} in clause": (values @ say) / say.sum() for name, values in features.items()}
+    return {**features, **means, "length": np.log(lengths + 1.0)}
+
+
+def words_in(terms: tuple[str, ...]) -> list[str]:
+    return [word for term in terms for word in term.removeprefix("#").split()]

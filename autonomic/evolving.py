@@ -1,0 +1,130 @@
+"""Changing the query: clauses are adopted, narrowed and retired on their marginal yield."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from autonomic.actions import Change
+from autonomic.exploring import least_gain, needs_larger_sample
+from autonomic.observation import Observation
+from autonomic.pacing import LEAST_YIELD, Pace
+from autonomic.proposals import includes
+from autonomic.survey import Appraisal, Survey
+from knowledge.clauses import TRAFFIC, ClauseRecord
+from knowledge.lexicon import is_stop_word
+from knowledge.query import Clause
+from knowledge.records import Entry
+from knowledge.times import DAY
+
+ADOPTION_MARGIN = 0.15  # over the yield at which a clause is retired, so that none flickers
+MOST_CLAUSES = 40
+MOST_NEGATIONS = 6
+RECENT_HOURS = 12
+
+
+def evolve(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Change]:
+    least = LEAST_YIELD[seen.policy.lean]
+    room = MOST_CLAUSES - len(seen.active)
+    for found in sorted(surveyed.appraisals.values(), key=lambda a: -a.gain * a.precision):
+        record = found.record
+        if record.is_fixed or record.origin == TRAFFIC:
+            continue
+        if record.is_active:
+            change = _narrowed(seen, surveyed, found) or _retired(seen, found, least)
+            yield from filter(None, [change])
+        elif room > 0 and _is_worth_adopting(seen, surveyed, paced, found):
+            room -= 1
+            yield _adopted(seen, found)
+
+
+def adopt(seen: Observation, record: ClauseRecord, reason: str, **details: float) -> Change:
+    since = seen.now if record.adopted_at is None else record.adopted_at
+    active = replace(record, state="active", adopted_at=since, retired_at=None)
+    return Change(active, Entry("adopted", reason, record.key, dict(details)))
+
+
+def retire(seen: Observation, record: ClauseRecord, reason: str, **details: float) -> Change:
+    retired = replace(record, state="retired", retired_at=seen.reach.end)
+    return Change(retired, Entry("retired", reason, record.key, dict(details)))
+
+
+def withdraw(seen: Observation, record: ClauseRecord, reason: str) -> Change:
+    """Retire a clause that was a mistake: it is not backfilled, and its posts lend no trust."""
+    change = retire(seen, record, reason)
+    return replace(change, record=replace(change.record, adopted_at=None))
+
+
+def _recent_yield(found: Appraisal) -> float:
+    posts = found.margin.volume[-RECENT_HOURS:] + 1e-3
+    return float(posts @ found.yields[-RECENT_HOURS:] / posts.sum())
+
+
+def _is_worth_adopting(seen: Observation, surveyed: Survey, paced: Pace, found: Appraisal) -> bool:
+    record, bar = found.record, LEAST_YIELD[seen.policy.lean] + ADOPTION_MARGIN
+    if record.state == "suggested" or not record.covered or not seen.allows(record.clause):
+        return False
+    if any(includes(other.clause, record.clause) for other in seen.active):
+        return False
+    if record.retired_at and seen.reach.end - record.retired_at < DAY / 2:
+        return False
+    if record.adopted_at is not None:
+        return _recent_yield(found) >= bar and not _is_spent(seen, found)
+    is_sure = len(found.margin.rows) > 0 and not needs_larger_sample(found)
+    return is_sure and found.precision >= bar and found.gain >= least_gain(surveyed, paced)
+
+
+def _adopted(seen: Observation, found: Appraisal) -> Change:
+    figures = {"precision": round(found.precision, 2), "gain": round(found.gain)}
+    reason = (
+        f"{found.precision:.0%} of the posts that only it brings look on the topic "
+        f"({len(found.margin.rows)} read), and it adds about {found.gain:.0f}"
+    )
+    record = replace(found.record, precision=found.precision)
+    if seen.policy.new_terms == "suggest" and record.adopted_at is None:
+        entry = Entry("suggested", reason, record.key, dict(figures))
+        return Change(replace(record, state="suggested"), entry)
+    return adopt(seen, record, reason, **figures)
+
+
+def _retired(seen: Observation, found: Appraisal, least: float) -> Change | None:
+    recent = _recent_yield(found)
+    if found.precision < least / 2 and len(found.margin.rows) >= 5:
+        reason = f"only {found.precision:.0%} of the posts that it alone brings look on the topic"
+        return withdraw(seen, found.record, reason)
+    if recent < least and found.margin.volume[-RECENT_HOURS:].sum() >= 2:
+        reason = f"only {recent:.0%} of what it alone brought lately looks on the topic"
+        return retire(seen, found.record, reason, recent_yield=round(recent, 2))
+    if _is_spent(seen, found):
+        return retire(seen, found.record, "it has brought nothing of its own for two weeks")
+    return None
+
+
+def _is_spent(seen: Observation, found: Appraisal) -> bool:
+    is_old = seen.now - (found.record.adopted_at or seen.now) > 14 * DAY
+    return is_old and found.margin.volume[-14 * 24 :].sum() < 0.5
+
+
+def _narrowed(seen: Observation, surveyed: Survey, found: Appraisal) -> Change | None:
+    """Keep out the word that marks most of the clause's off-topic posts and none of the topic's."""
+    corpus, clause = seen.corpus, found.record.clause
+    if np.sum(found.scores < 0.3) < 8 or len(clause.without) >= MOST_NEGATIONS:
+        return None
+    kept = np.isin(found.margin.rows, corpus.matching(clause))
+    rows, scores = found.margin.rows[kept], found.scores[kept]
+    wrong = corpus.values.matrix[rows].T @ (corpus.say[rows] * (scores < 0.3))
+    for column in np.argsort(-wrong, kind="stable")[:10]:
+        term = corpus.values.names[column]
+        if wrong[column] < max(6, 0.05 * corpus.say[rows].sum()):
+            break
+        having = corpus.values.rows(term)
+        narrower = Clause(clause.terms, (*clause.without, term))
+        is_harmless = corpus.say[having] @ (surveyed.scores[having] > 0.5) < 0.1 * wrong[column]
+        is_word = not is_stop_word(term, corpus.lexicon) and not includes(Clause((term,)), clause)
+        if is_harmless and is_word and seen.accepts(seen.query(narrower)):
+            reason = (
+                f"{wrong[column]:.0f} of its off-topic voices say {term}, and the topic does not"
+            )
+            entry = Entry("narrowed", reason, clause.key, {"clause": str(narrower)})
+            return Change(replace(found.record, clause=narrower), entry)
+    return None

@@ -1,0 +1,114 @@
+"""Monitor: from what the sources returned, and what the store holds, to an observation."""
+
+import math
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from autonomic.actions import EXPLORING
+from autonomic.observation import Observation, Purse
+from autonomic.track import Track
+from knowledge import orders, surroundings
+from knowledge.corpus import LENT, CorpusBuilder
+from knowledge.posts import Catch
+from knowledge.query import Clause
+from knowledge.records import Post
+from knowledge.times import DAY, HOUR, MINUTE, Span
+
+WORKING_SET = 20_000  # older posts keep their last verdict, so that a cycle's cost is bounded
+FIRST_LOOK_BACK = 7 * DAY  # for a topic with no start, on a source that remembers more
+LENDING_EVERY = 6 * HOUR
+
+
+class Monitor:
+    def __init__(self, track: Track) -> None:
+        self._track = track
+        self._builder: CorpusBuilder | None = None
+        self._held: set[int] = set()
+        self._loaded_at = 0.0
+        self._lent = 0
+
+    def observe(self, *, settled: bool) -> Observation:
+        track, now = self._track, self._track.clock()
+        policy, can = track.policy, track.source.capabilities
+        ends = [can.end, policy.end and policy.end.timestamp()]
+        end = min((end for end in ends if end), default=None)
+        start = (
+            policy.start.timestamp() if policy.start else track.memory.began_at - FIRST_LOOK_BACK
+        )
+        # A live request takes a while, and must still be inside the look-back when it arrives.
+        forgotten = now - can.look_back + (0 if can.end else min(5 * MINUTE, can.look_back / 10))
+        latest = math.floor(min(now - can.delay, end or math.inf))
+        reach = Span(min(math.ceil(max(start, forgotten)), latest), latest)
+        with track.database.read() as connection:
+            elsewhere = surroundings.clauses_elsewhere(connection, *track.name)
+            builder = self._working_set(connection, now, bool(elsewhere))
+            standing = orders.standing(
+                connection, policy, track.source.name, track.memory.last_order
+            )
+            return Observation(
+                now=now,
+                policy=policy,
+                can=can,
+                accepts=track.source.accepts,
+                reach=reach,
+                end=end,
+                settled=settled,
+                corpus=builder.corpus,
+                clauses=dict(track.clauses),
+                purse=self._purse(connection, now, end),
+                memory=track.memory,
+                labels=orders.labels(connection, policy.topic),
+                orders=standing.pending,
+                pinned=standing.pinned,
+                banned=standing.banned,
+                paused=standing.paused,
+                elsewhere=elsewhere,
+                other_topics=surroundings.overlaps(connection, policy.topic) if settled else {},
+            )
+
+    def _working_set(self, connection: Connection, now: float, has_peers: bool) -> CorpusBuilder:
+        track, builder = self._track, self._builder
+        # What the topic's other sources found is lent early and often, then seldom.
+        wait = LENDING_EVERY if self._lent >= surroundings.MOST_LENT else 10 * MINUTE
+        is_stale = has_peers and now - self._loaded_at > wait
+        if builder and not is_stale and len(self._held) <= WORKING_SET:
+            self._take(builder, track.arrivals)
+        else:
+            catches, since = surroundings.working_set(connection, *track.name, WORKING_SET * 3 // 4)
+            lent = [*track.policy.examples, *surroundings.texts_elsewhere(connection, *track.name)]
+            builder = CorpusBuilder(since, builder.corpus.generation + 1 if builder else 0)
+            builder.add([(LENT, Post("", "", 0, "", text), ()) for text in lent])
+            self._builder, self._held, self._loaded_at, self._lent = builder, set(), now, len(lent)
+            self._take(builder, [*catches, *track.arrivals])
+        track.arrivals.clear()
+        return builder
+
+    def _take(self, builder: CorpusBuilder, catches: Sequence[Catch]) -> None:
+        new = {c.number: c for c in reversed(catches) if c.number not in self._held}
+        self._held.update(new)
+        terms = {key: Clause.parse(key).terms for c in new.values() for key in c.clauses[:1]}
+        builder.add(
+            [(n, c.post, terms[c.clauses[0]] if c.clauses else ()) for n, c in sorted(new.items())]
+        )
+
+    def _purse(self, connection: Connection, now: float, end: float | None) -> Purse:
+        account, price = self._track.account, self._track.source.capabilities.read_price
+        purses = []
+        for limit, left in account.left(connection, now):
+            if limit.unit == "dollars" and not price:
+                continue
+            period = limit.period(now)
+            spent = surroundings.reads_by_purpose(connection, *self._track.name, period.start)
+            rivals = surroundings.demands(connection, account, on_cap=limit is account.cap)
+            reads = math.floor(max(left, 0) / (price if limit.unit == "dollars" else 1) + 1e-6)
+            explored = sum(spent.get(purpose, 0) for purpose in EXPLORING)
+            until = min(period.end, end or math.inf)
+            purses.append(Purse(reads, until, sum(spent.values()), explored, rivals))
+        if not purses:
+            return Purse(math.inf, end or math.inf, 0, 0)
+        # Pace by the limit that allows the slowest spending, within what the others have left.
+        slowest = min(
+            purses, key=lambda purse: purse.left / min(max(purse.until - now, 1), 365 * DAY)
+        )
+        return slowest._replace(left=min(purse.left for purse in purses))

@@ -1,0 +1,105 @@
+"""The three classifiers' opinions, and the one probability that they and the evidence give.
+
+They learn from the survey's scores, so they must not mark their own work: the words that fetched a
+post are masked, and each post is scored by classifiers that never saw it or a copy of it.
+"""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import expit, logit
+
+from autonomic.calibration import weigh
+from autonomic.evidence import Features, words_in
+from autonomic.survey import Survey
+from knowledge.corpus import Corpus, Floats, Mask, Rows
+from managed.classifiers import CLASSIFIERS
+from managed.classifiers.base import Classifier
+
+FOLDS = 2
+GROWTH = 2.0  # they are trained again when the corpus has grown this much
+FEWEST = 5  # voices of each class in each fold
+
+
+@dataclass(frozen=True)
+class Opinions:
+    generation: int = -1  # of the corpus
+    trained_on: int = 0
+    lessons: int = 0  # how many posts the operator had chosen and labelled
+    columns: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
+    panels: tuple[tuple[Classifier, ...], ...] = ()  # for each fold; none while a class is missing
+    votes: Floats = field(default_factory=lambda: np.zeros((0, len(CLASSIFIERS))))
+
+
+def consult(surveyed: Survey, taught: Mask, earlier: Opinions, *, final: bool) -> Opinions:
+    """Opinions on every post. `taught` marks those that the operator labelled to teach."""
+    corpus = surveyed.reference.corpus
+    is_stale = (
+        earlier.generation != corpus.generation
+        or earlier.lessons != taught.sum()
+        or len(corpus) > earlier.trained_on * (GROWTH if earlier.panels and not final else 1)
+    )
+    if not is_stale and len(earlier.votes) == len(corpus):
+        return earlier
+    posts = _masked(surveyed)
+    opinions = _train(corpus, posts, surveyed.scores, taught) if is_stale else earlier
+    new = np.arange(len(opinions.votes), len(corpus))
+    votes = np.zeros((len(new), len(CLASSIFIERS)))
+    for fold, panel in enumerate(opinions.panels):
+        mine = corpus.voices[new] % FOLDS == fold
+        if mine.any():
+            unseen = posts[new[mine]][:, opinions.columns]
+            votes[mine] = np.transpose([classifier.score(unseen) for classifier in panel])
+    return replace(opinions, votes=np.vstack([opinions.votes, np.clip(votes, -4, 4)]))
+
+
+def verdict_features(surveyed: Survey, opinions: Opinions) -> Features:
+    by_seed = surveyed.by_seed
+    votes = dict(zip(CLASSIFIERS, opinions.votes.T, strict=True))
+    return {
+        "evidence": logit(np.clip(surveyed.scores, 0.002, 0.998)) * ~by_seed,
+        "by seed": by_seed * 1.0,
+        "by seed and another clause": by_seed * (surveyed.company > 1) * 1.0,
+        "by seed, vote": by_seed * opinions.votes.mean(axis=1),
+        **{name: vote * ~by_seed for name, vote in votes.items()},
+    }
+
+
+def combine(surveyed: Survey, opinions: Opinions) -> Floats:
+    return np.asarray(expit(weigh("verdict", verdict_features(surveyed, opinions))))
+
+
+def _train(corpus: Corpus, posts: csr_array, scores: Floats, taught: Mask) -> Opinions:
+    relevant = scores > 0.5
+    weights = np.abs(2 * scores - 1) * np.where(taught, 5, corpus.say) + 1e-6
+    columns = np.flatnonzero(posts.T @ corpus.say > 1)
+    untrained = Opinions(corpus.generation, len(corpus), int(taught.sum()), columns)
+    # What the operator taught is no guess, so every panel may learn it.
+    folds = [(corpus.voices % FOLDS != fold) | taught for fold in range(FOLDS)]
+    sides = (weights[rows & side].sum() for rows in folds for side in (relevant, ~relevant))
+    if min(sides) < FEWEST or not len(columns):
+        return untrained
+    posts = posts[:, columns]
+    panels = tuple(
+        tuple(kind(posts[rows], relevant[rows], weights[rows]) for kind in CLASSIFIERS.values())
+        for rows in folds
+    )
+    return replace(untrained, panels=panels)
+
+
+def _masked(surveyed: Survey) -> csr_array:
+    """The posts' words, without those of the clause that each is put down to."""
+    corpus = surveyed.reference.corpus
+    posts = corpus.words.matrix.copy()
+    owners = np.repeat(surveyed.owners, np.diff(posts.indptr))
+    own = [
+        number * posts.shape[1] + corpus.words.columns[word]
+        for number, found in enumerate(surveyed.appraisals.values())
+        for whole in words_in(found.record.clause.terms)
+        for word in (whole, *corpus.lexicon.split(whole))
+        if word in corpus.words.columns
+    ]
+    posts.data[np.isin(owners * posts.shape[1] + posts.indices, own)] = 0
+    posts.eliminate_zeros()
+    return posts

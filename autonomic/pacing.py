@@ -1,0 +1,102 @@
+"""How much of the budget may go now, given how much of the topic is still to come."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from autonomic.observation import Observation
+from autonomic.survey import Appraisal, Survey
+from knowledge.corpus import Floats
+from knowledge.times import DAY, HOUR
+
+# The least chance that a read is on the topic for which it is made, when reads are plenty.
+LEAST_YIELD = {"precision": 0.45, "balanced": 0.25, "recall": 0.15}
+# When they are scarce the bar rises, up to a point. Past it the topic is sampled, since to drop
+# good clauses would skew what is collected.
+SCARCE_YIELDS = (0.4, 0.55, 0.7)
+BLOCK = 6  # hours that are wanted or passed over together
+RUNNING_STORY_AGE = 30 * DAY
+
+
+@dataclass(frozen=True)
+class Pace:
+    least_yield: float
+    fraction: float  # of the wanted posts that the budget reaches; above 1 when some is to spare
+    wanted: dict[str, Floats]  # by clause: 1 in the hours that are worth reading, otherwise 0
+    volume: Floats  # wanted posts by hour
+    unread: Floats
+    demand: tuple[float, float]  # reads wanted up to the period's end, and their yield
+
+    @property
+    def is_scarce(self) -> bool:
+        return self.fraction < 1
+
+
+def pace(seen: Observation, surveyed: Survey) -> Pace:
+    least = LEAST_YIELD[seen.policy.lean]
+    for bar in (least, *(bar for bar in SCARCE_YIELDS if bar > least)):
+        paced = _pace_at(seen, surveyed, bar)
+        if not paced.is_scarce:
+            break
+    return paced
+
+
+def _pace_at(seen: Observation, surveyed: Survey, bar: float) -> Pace:
+    timeline = surveyed.timeline
+    in_reach = timeline.share((seen.reach,))
+    wanted = {found.record.key: _wanted(found, surveyed, bar) for found in surveyed.adopted}
+    volume, unread, gain = np.zeros((3, len(timeline)))
+    for found in surveyed.adopted:
+        volume += wanted[found.record.key] * found.margin.volume
+        unread += wanted[found.record.key] * found.margin.unread * in_reach
+        gain += wanted[found.record.key] * found.margin.volume * found.yields
+    to_come = _forecast(seen, surveyed, volume)
+    demand = (float(unread.sum() + to_come), float((gain.sum() + 0.5) / (volume.sum() + 1)))
+    left = _share_of_purse(seen, demand, bar)
+    if left >= demand[0]:
+        return Pace(bar, left / max(demand[0], 1e-9) + 1e-9, wanted, volume, unread, demand)
+    # Fill every hour to one level, as water would, and keep that level for the hours to come.
+    held, low, high = volume - unread, 0.0, 1.0
+    for _ in range(12):
+        level = (low + high) / 2
+        needed = np.maximum(level * volume - held, 0).sum() + level * to_come
+        low, high = (level, high) if needed <= left else (low, level)
+    return Pace(bar, low, wanted, volume, unread, demand)
+
+
+def _wanted(found: Appraisal, surveyed: Survey, bar: float) -> Floats:
+    record, edges = found.record, surveyed.timeline.edges[:-1]
+    if record.is_fixed:
+        return np.ones(len(edges))
+    blocks = (edges // (BLOCK * HOUR) - edges[0] // (BLOCK * HOUR)).astype(int)
+    posts = (found.margin.volume + 1e-3) * found.busy
+    good = np.bincount(blocks, posts * found.yields) >= bar * np.bincount(blocks, posts)
+    in_life = edges < (math.inf if record.is_active else record.retired_at or 0)
+    return np.asarray(good[blocks] * found.busy * in_life, float)
+
+
+def _forecast(seen: Observation, surveyed: Survey, volume: Floats) -> float:
+    """Posts to come before the purse is renewed. Attention to an event fades as one over its age."""
+    ahead = min(seen.purse.until - seen.reach.end, 365 * DAY)
+    if ahead <= 0 or seen.ended:
+        return 0
+    reference, timeline = surveyed.reference, surveyed.timeline
+    is_event = (
+        reference.traffic.rhythm[reference.quiet].sum() > 12 * reference.traffic.rhythm[-24:].mean()
+    )
+    age = seen.reach.end - reference.onset
+    recent = int(np.clip(age / HOUR, 1, 24 if is_event else 72))
+    rate = volume[-recent:].sum() / (timeline.lengths[-recent:].sum() * HOUR)
+    age = max(age, DAY / 2) if is_event or age < 3 * DAY else max(age, RUNNING_STORY_AGE)
+    return float(rate * age * math.log1p(ahead / age))
+
+
+def _share_of_purse(seen: Observation, demand: tuple[float, float], bar: float) -> float:
+    """Tracks on one limit share it by demand, and those whose reads yield more get more."""
+    reads, precision = demand
+    rivals = seen.purse.rivals
+    if not rivals or seen.purse.left >= reads + sum(wanted for wanted, _ in rivals):
+        return seen.purse.left - sum(wanted for wanted, _ in rivals)
+    mine = (reads + 1) * precision**3
+    return seen.purse.left * mine / (mine + sum(wanted * good**3 for wanted, good in rivals))

@@ -1,0 +1,128 @@
+"""Plan: from an observation and its analysis to actions, each with a reason. It changes nothing."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from autonomic.actions import CENSUS, Action, Change, Gap, Plan, Read, Tally
+from autonomic.analyze import Analysis
+from autonomic.observation import Observation
+from autonomic.pacing import Pace, pace
+from autonomic.reading import pack, reads
+from autonomic.steering import steer
+from knowledge import times
+from knowledge.times import DAY, HOUR, MINUTE, Span
+
+# A strategy's part in planning: the changes to the query, and the requests that inform them.
+Evolve = Callable[[Observation, Analysis, Pace], Iterable[Action]]
+
+CENSUS_EVERY = 3 * DAY
+SHORTEST_GAP = 5 * MINUTE  # a sample leaves many short ones, which its weights account for
+
+
+def plan(seen: Observation, analysis: Analysis, evolve: Evolve) -> Plan:
+    steered, memory = steer(seen)
+    if steered or memory != seen.memory:
+        return Plan(tuple(steered), memory, 0, "ok", "following the policy and the operator")
+    if seen.paused:
+        memory = replace(memory, shortfall="the topic was paused")
+        return Plan((), memory, seen.can.poll_waits[0], "paused", "paused by the operator")
+    if not seen.seeds:
+        return Plan((), memory, None, "parked", "this source cannot search for any of the seeds")
+    paced = pace(seen, analysis.survey)
+    actions = list(evolve(seen, analysis, paced))
+    # A clause that changes now is read in the next cycle, once it has been appraised anew.
+    changing = {action.record.key for action in actions if isinstance(action, Change)}
+    exploring = bool(actions)
+    actions += _census(seen, paced, exploring)
+    if not (
+        paced.is_scarce
+        and any(isinstance(action, Tally) for action in actions[-1:])
+        and not exploring
+    ):
+        planned = reads(seen, analysis.survey, paced, exploring=exploring)
+        actions += [read for read in planned if not _only_for(read, changing)]
+    actions = list(_affordable(seen, actions))
+    is_over = seen.ended and not actions
+    accounted = Span(memory.accounted_until, seen.reach.end if is_over else seen.reach.start)
+    actions += _gaps(seen, analysis, accounted)
+    shortfall = "the budget did not reach it" if paced.is_scarce else ""
+    if seen.purse.left < seen.page:
+        shortfall = "the budget was used up"
+    memory = replace(
+        memory, accounted_until=max(accounted), shortfall=shortfall, demand=paced.demand
+    )
+    health, summary = _summary(seen, paced, actions)
+    return Plan(tuple(actions), memory, _wait(seen, analysis), health, summary)
+
+
+def _only_for(read: Read, keys: set[str]) -> bool:
+    return all(clause.key in keys for clause in read.query.clauses)
+
+
+def _census(seen: Observation, paced: Pace, exploring: bool) -> Iterator[Tally]:
+    """Count the whole query while it is sampled, so that its posts can be weighted."""
+    if not seen.can.counts or exploring:
+        return
+    censuses = seen.memory.censuses
+    last = censuses[-1].count.window.end if censuses else seen.memory.began_at
+    is_due = seen.reach.end - last >= (1 if seen.ended else CENSUS_EVERY)
+    if is_due and paced.is_scarce:
+        query = next(pack(seen, [record.clause for record in seen.active]))
+        yield Tally(
+            query, seen.countable, CENSUS, "the topic is sampled, and its posts need weights"
+        )
+
+
+def _affordable(seen: Observation, actions: list[Action]) -> Iterator[Action]:
+    """The actions that the purse can pay for, leaving one read for a last census."""
+    spare = seen.purse.left - (
+        seen.can.counts and not seen.ended and seen.purse.until >= (seen.end or np.inf)
+    )
+    for action in actions:
+        if isinstance(action, Read):
+            if spare >= seen.page:
+                yield replace(action, most=int(min(action.most, spare)))
+        elif not isinstance(action, Tally) or spare >= 1:
+            yield action
+
+
+def _gaps(seen: Observation, analysis: Analysis, leaving: Span) -> list[Gap]:
+    """What the seeds have not covered, of the time that is going out of reach."""
+    if not leaving.start:
+        return []
+    missed = times.union(s for seed in seen.seeds for s in times.without(leaving, seed.covered))
+    cause = seen.memory.shortfall or "the tracker was not running, and the source has forgotten it"
+    return [Gap(span, cause) for span in missed if span.length >= SHORTEST_GAP or span == leaving]
+
+
+def _wait(seen: Observation, analysis: Analysis) -> float | None:
+    """Poll as often as the topic grows enough to be worth another look."""
+    if seen.ended:
+        return None if seen.settled else 0
+    shortest, longest = seen.can.poll_waits
+    reference = analysis.survey.reference
+    age = max((seen.reach.end - reference.onset) / HOUR, 1)
+    recent = int(min(age, 12))
+    hourly = (reference.topic[-recent:].sum() + 0.5) / recent
+    hours = min(np.clip(0.5 * reference.topic.sum(), 10, 1_000) / hourly, age)
+    # Someone is waiting for a live source: there a minute stands for a recording's hour.
+    wait = float(np.clip(hours * shortest, shortest, longest))
+    return min(wait, seen.end + seen.can.delay - seen.now) if seen.end else wait
+
+
+def _summary(seen: Observation, paced: Pace, actions: list[Action]) -> tuple[str, str]:
+    """The track's health, and one sentence on what the cycle does."""
+    if not actions and seen.ended:
+        return "ended", "the topic has reached its end"
+    if seen.purse.left < seen.page:
+        return "out of budget", "too little of the budget is left for a page"
+    counts = {
+        "counting {} queries": sum(isinstance(action, Tally) for action in actions),
+        "reading {} windows": sum(isinstance(action, Read) for action in actions),
+        "changing {} clauses": sum(isinstance(action, Change) for action in actions),
+    }
+    doing = ", ".join(phrase.format(count) for phrase, count in counts.items() if count)
+    sampling = f", sampling {paced.fraction:.0%}" if paced.is_scarce else ""
+    return "ok", f"{doing or 'up to date'}; {len(seen.active)} clauses in the query{sampling}"

@@ -1,0 +1,38 @@
+"""The log: JSON lines for a service or a file, and readable lines on a terminal."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+from knowledge.secrets import redact
+
+
+def configure(*, verbose: bool = False) -> None:
+    """JSON has an event for every phase of every cycle. A terminal gets those only if verbose."""
+    is_terminal = sys.stderr.isatty()
+    rendering: list[Processor] = [
+        structlog.processors.format_exc_info,
+        structlog.processors.JSONRenderer(ensure_ascii=False),
+    ]
+    if is_terminal:
+        # Quoting keeps control characters out, and a plain traceback shows no variables.
+        plain = structlog.dev.plain_traceback
+        rendering = [
+            structlog.dev.ConsoleRenderer(
+                repr_native_str=True, sort_keys=False, pad_event_to=14, exception_formatter=plain
+            )
+        ]
+    level = logging.INFO if is_terminal and not verbose else logging.DEBUG
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%H:%M:%S" if is_terminal else "iso", not is_terminal),
+            *rendering,
+            lambda logger, method, line: redact(str(line)),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )

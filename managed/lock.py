@@ -1,0 +1,21 @@
+"""One tracker at a time on a store."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from knowledge.errors import InputError
+
+
+@contextmanager
+def only_one(folder: Path) -> Iterator[None]:
+    """The kernel lets go of the lock when its process dies, so a dead one's is no obstacle."""
+    path = folder / "tracker.lock"
+    path.touch(mode=0o600)
+    with path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another topictrack is already running on {folder}") from None
+        yield
