@@ -45,7 +45,11 @@ class Track:
 
     @cached_property
     def account(self) -> Account:
-        budget = self.policy.budget.limit if self.policy.budget else None
-        if budget and budget.unit == "dollars" and not self.source.capabilities.read_price:
-            budget = None  # money does not limit a free source
-        return Account(*self.name, self.source.credential, budget, self.source.cap)
+        return account_of(self.policy, self.source)
+
+
+def account_of(policy: Policy, source: Source) -> Account:
+    budget = policy.budget.limit if policy.budget else None
+    if budget and budget.unit == "dollars" and not source.capabilities.read_price:
+        budget = None  # money does not limit a free source
+    return Account(policy.topic, source.name, source.credential, budget, source.cap)

@@ -1,0 +1,9 @@
+"""Every chore. To add one, subclass `autonomic.chore.Chore` and list it here."""
+
+from autonomic.chore import Chore
+from autonomic.tidying import Purging, Retention
+
+CHORES: list[type[Chore]] = [
+    Retention,
+    Purging,
+]

@@ -1,0 +1,19 @@
+"""Small facts that outlive the process, such as when a chore last ran and which alerts stand."""
+
+from typing import Any
+
+from sqlalchemy import JSON, Connection, Table, select
+
+from knowledge.database import upsert
+from knowledge.schema import key, metadata, required
+
+service_state = Table("service_state", metadata, key("topic"), key("name"), required("value", JSON))
+
+
+def recall(connection: Connection, topic: str, name: str) -> Any:
+    """None where nothing was kept."""
+    return connection.scalar(select(service_state.c.value).filter_by(topic=topic, name=name))
+
+
+def keep(connection: Connection, topic: str, name: str, value: Any) -> None:
+    connection.execute(upsert(service_state), {"topic": topic, "name": name, "value": value})
