@@ -202,3 +202,33 @@ orders = Table(
     required("kind"),  # pin, unpin, ban, unban, accept, reject or rollback
     required("subject"),  # a clause; for a ban a term; for a rollback a version number
 )
+
+# Web pages that a topic's crawler has read. The two dates are those that a page states.
+pages = Table(
+    "pages",
+    metadata,
+    key("topic"),
+    key("url"),
+    required("title"),
+    required("text"),
+    Column("created_at", Double),
+    Column("edited_at", Double),
+    required("fetched_at", Double),
+    required("score", Double),  # from 0 to 1: how close it is to the topic
+)
+
+# Every try at a page, in order, from which a crawl resumes. A visit outlives its page, so that a
+# page that was archived or deleted is not fetched again.
+visits = Table(
+    "visits",
+    metadata,
+    key("topic"),
+    key("number", Integer),
+    required("url"),
+    required("at", Double),
+    required("fetched", Boolean),  # false where the page was never asked for
+    Column("page", Text),  # the address at which its redirects ended; null if it was not read
+    required("links", JSON),  # pairs of address and anchor
+    Column("problem", Text),
+    required("temporary", Boolean),  # whether the problem may pass
+)

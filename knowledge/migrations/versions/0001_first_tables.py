@@ -74,6 +74,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("number"),
     )
     op.create_table(
+        "pages",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=True),
+        sa.Column("edited_at", sa.Double(), nullable=True),
+        sa.Column("fetched_at", sa.Double(), nullable=False),
+        sa.Column("score", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "url"),
+    )
+    op.create_table(
         "posts",
         sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("platform", sa.Text(), nullable=False),
@@ -173,3 +185,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("topic", "post"),
     )
     op.create_index("verdicts_in_time", "verdicts", ["topic", "created_at"], unique=False)
+    op.create_table(
+        "visits",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("fetched", sa.Boolean(), nullable=False),
+        sa.Column("page", sa.Text(), nullable=True),
+        sa.Column("links", sa.JSON(), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.Column("temporary", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "number"),
+    )

@@ -1,0 +1,1 @@
+"""The open web: fetching a page safely and politely, and reading what it says."""
