@@ -93,7 +93,31 @@ verdicts = Table(
     required("relevant", Boolean),
     Column("quarantine", Text),
     Column("weight", Double),
-    Index("verdicts_in_time", "topic", "created_at"),
+    Index("verdicts_in_time", "topic", "created_at", "post"),
+    Index("verdicts_by_clause", "topic", "clause", "created_at", sqlite_where=text("clause != ''")),
+)
+
+# Two counts of `verdicts` that triggers keep, so that a topic of any size is summed up at once.
+# A kind is seed, expansion or imported (these are delivered), rejected, quarantined or erased.
+volumes = Table(
+    "volumes",
+    metadata,
+    key("topic"),
+    key("hour", Integer),  # in which the posts were written, counted from the epoch
+    key("kind"),
+    required("posts", Integer),
+    sqlite_with_rowid=False,
+)
+
+yields = Table(
+    "yields",
+    metadata,
+    key("topic"),
+    key("source"),
+    key("clause"),  # the first that fetched the posts
+    key("kind"),
+    required("posts", Integer),
+    sqlite_with_rowid=False,
 )
 
 fetches = Table("fetches", metadata, key("topic"), key("post", BigInteger), key("clause"))

@@ -184,7 +184,14 @@ def upgrade() -> None:
         sa.Column("weight", sa.Double(), nullable=True),
         sa.PrimaryKeyConstraint("topic", "post"),
     )
-    op.create_index("verdicts_in_time", "verdicts", ["topic", "created_at"], unique=False)
+    op.create_index(
+        "verdicts_by_clause",
+        "verdicts",
+        ["topic", "clause", "created_at"],
+        unique=False,
+        sqlite_where=sa.text("clause != ''"),
+    )
+    op.create_index("verdicts_in_time", "verdicts", ["topic", "created_at", "post"], unique=False)
     op.create_table(
         "visits",
         sa.Column("topic", sa.Text(), nullable=False),
@@ -197,4 +204,23 @@ def upgrade() -> None:
         sa.Column("problem", sa.Text(), nullable=True),
         sa.Column("temporary", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("topic", "number"),
+    )
+    op.create_table(
+        "volumes",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("hour", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("posts", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "hour", "kind"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "yields",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("clause", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("posts", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "source", "clause", "kind"),
+        sqlite_with_rowid=False,
     )
