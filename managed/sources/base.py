@@ -92,7 +92,10 @@ class Source(ABC):
 
     @abstractmethod
     def search(self, query: Query, window: Span, size: int, token: str | None = None) -> Page:
-        """At most `size` matches from the window, whose bounds are whole seconds."""
+        """At most `size` matches from the window, whose bounds are whole seconds.
+
+        A live source also serves `from:` alone, with what `find_account` gave, whatever its kinds.
+        """
 
     def count(self, query: Query, window: Span) -> dict[int, int]:
         """Matches by hour since the epoch. Only where `capabilities.counts` says so."""
@@ -101,6 +104,14 @@ class Source(ABC):
     def lookup(self, ids: Sequence[str]) -> Lookup:
         """The posts as they are now. Only up to `capabilities.lookup_size` of them."""
         raise NotImplementedError
+
+    def find_post(self, name: str) -> str:
+        """The id of a post that people know by `name`. It costs nothing."""
+        return name
+
+    def find_account(self, name: str) -> str:
+        """What follows `from:` for an account that people know by `name`. It costs nothing."""
+        return name
 
     def verify(self) -> None:  # noqa: B027 (a source with no account has nothing to check)
         """Check the credentials and the server's settings, at no cost."""

@@ -48,6 +48,7 @@ class BlueskySource(RecheckedSource):
     def __init__(self, settings: BlueskySettings, state_folder: Path, clock: Clock) -> None:
         self.credential = f"bluesky:{settings.handle.lower()}"
         self._clock = clock
+        self._url = settings.url
         self._session = Session(settings, state_folder, clock)
         self._pacer = Pacer(self.name, clock, RATE)
         self._transport = Transport(self.name, settings.timeout)
@@ -58,6 +59,12 @@ class BlueskySource(RecheckedSource):
 
     def lookup(self, ids: Sequence[str]) -> Lookup:
         return look_up(ids, self._get)
+
+    def find_post(self, name: str) -> str:
+        return uri_by_did(name, self.find_account)
+
+    def find_account(self, name: str) -> str:
+        return did_of(name, self._url, self._transport, self._pacer)
 
     def verify(self) -> None:
         self._get("searchPosts", {"q": "bluesky", "limit": 1})
@@ -108,6 +115,24 @@ def with_posts(source: str, reply: Reply, transport: Transport) -> Json:
         raise QueryRefusedError(message)
     # Under load, something in front of the API answers 403 with a web page.
     raise (TemporaryError if reply.status == 403 and not body else PermanentError)(message)
+
+
+def did_of(account: str, server: str, transport: Transport, pacer: Pacer) -> str:
+    """People know an account by its handle, and posts name it by its DID."""
+    if account.startswith("did:"):
+        return account
+    pacer.take(account)
+    url = f"{server}/xrpc/com.atproto.identity.resolveHandle"
+    reply = transport.send("GET", url, {"handle": account})
+    pacer.heed(reply)
+    if isinstance(reply.body, dict) and (did := label(reply.body.get("did"))):
+        return did
+    raise QueryRefusedError(f"bluesky: no account was found by that handle ({complaint(reply)}).")
+
+
+def uri_by_did(uri: str, find_account: Callable[[str], str]) -> str:
+    account, _, rest = uri.removeprefix("at://").partition("/")
+    return f"at://{find_account(account)}/{rest}"
 
 
 def look_up(ids: Sequence[str], get: Callable[[str, Params], Json]) -> Lookup:

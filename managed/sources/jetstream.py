@@ -19,7 +19,7 @@ from knowledge.times import HOUR, MINUTE, Span
 from managed.formats import Json
 from managed.formats import bluesky as format_
 from managed.sources.base import Capabilities, Lookup, Page, Source
-from managed.sources.bluesky import RATE, look_up, with_posts
+from managed.sources.bluesky import RATE, did_of, look_up, uri_by_did, with_posts
 from managed.sources.capabilities import LIKE
 from managed.sources.firehose import MICRO, Firehose, NotKeptError, Stretch
 from managed.sources.pacing import Clock, Pacer
@@ -105,6 +105,12 @@ class JetstreamSource(Source):
 
     def lookup(self, ids: Sequence[str]) -> Lookup:
         return look_up(ids, self._get)
+
+    def find_post(self, name: str) -> str:
+        return uri_by_did(name, self.find_account)
+
+    def find_account(self, name: str) -> str:
+        return did_of(name, self._settings.lookup_url, self._transport, self._pacer)
 
     def verify(self) -> None:
         with self._reading:

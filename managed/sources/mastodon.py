@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from knowledge.errors import PermanentError, QueryRefusedError, SourceError, TemporaryError
-from knowledge.query import Query, kind_of, spell
+from knowledge.query import AUTHOR, Query, kind_of, spell
 from knowledge.secrets import read_secret
 from knowledge.source_settings import MASTODON_TOKEN, MastodonSettings
 from knowledge.text import as_written
@@ -71,6 +71,39 @@ class MastodonSource(RecheckedSource):
             raise QueryRefusedError("mastodon: looking posts up needs a server of 4.3 or later.")
         return by_omission(numbers, format_.parse(_public(self._list_in(reply))))
 
+    def find_post(self, name: str) -> str:
+        """By its address. A post of another server can be found only with a token."""
+        if self._numbers.of([name]):
+            return name
+        if name.startswith(f"{self._settings.url}/"):
+            reply = self._send("/api/v1/statuses", {"id[]": [name.rpartition("/")[2]]})
+            found = self._list_in(reply) if reply.status != 404 else []
+        elif self._token:
+            found = self._searched(name, {"resolve": "true", "limit": 1})
+        else:
+            raise QueryRefusedError(
+                "mastodon: finding a post of another server needs a token: set `token_env`, or "
+                f"give the post's address on {self._settings.url}."
+            )
+        return self._remembered(next(iter(_public(found)), None), "uri")
+
+    def find_account(self, name: str) -> str:
+        if self._numbers.of([name]):
+            return name
+        # With no token: the call is public, and refuses one that lacks the scope `read:accounts`.
+        self._pacer.take(name)
+        url = f"{self._settings.url}/api/v1/accounts/lookup"
+        reply = self._transport.send("GET", url, {"acct": name})
+        self._pacer.heed(reply)
+        return self._remembered(reply.body, "acct")
+
+    def _remembered(self, found: Any, key: str) -> str:
+        """The name of a post or an account, kept with the number that the server wants for it."""
+        if not isinstance(found, dict) or not (label(found.get(key)) and label(found.get("id"))):
+            raise QueryRefusedError(f"mastodon: {self._settings.url} does not show it.")
+        self._numbers.keep({str(found[key]): str(found["id"])})
+        return str(found[key])
+
     def verify(self) -> None:
         instance = self._send("/api/v2/instance", {})
         feeds = part(
@@ -98,8 +131,9 @@ class MastodonSource(RecheckedSource):
         # a short page does not, and servers with other kinds of id would misread it.
         wanted = self.compile(query)
         newest = str(int(window.end) * 1000 << 16)
-        if by_tag := wanted.startswith("#"):
-            statuses = self._tagged(query, {"limit": size, "max_id": cursor or newest})
+        if in_timeline := wanted.startswith(("#", AUTHOR)):
+            timeline = self._tagged if wanted.startswith("#") else self._by_account
+            statuses = timeline(query, {"limit": size, "max_id": cursor or newest})
         else:
             statuses = self._searched(wanted, {"limit": size, "max_id": newest, "offset": cursor})
         numbers = {
@@ -110,7 +144,7 @@ class MastodonSource(RecheckedSource):
             and (number := label(status.get("id")))
         }
         parsed = format_.parse(_public(statuses))
-        if by_tag:
+        if in_timeline:
             parsed.positions = _arrivals(parsed, numbers)
         if cursor is None:
             self._check_stock(str(query), window, len(statuses), parsed)
@@ -119,7 +153,7 @@ class MastodonSource(RecheckedSource):
         )
         if not statuses or next(reversed(parsed.positions.values()), window.end) < window.start:
             return Batch(parsed, None)
-        if not by_tag:
+        if not in_timeline:
             return Batch(parsed, str(int(cursor or 0) + size))
         if not numbers:
             raise self._transport.malformed()
@@ -149,6 +183,14 @@ class MastodonSource(RecheckedSource):
         # A tag that the server has never seen is a 404 by the documentation, and [] in practice.
         if reply.status == 404 and isinstance(reply.body, dict) and "error" in reply.body:
             return []
+        return self._list_in(reply)
+
+    def _by_account(self, query: Query, paging: Params) -> list[Any]:
+        account = self.find_account(query.clauses[0].terms[0].removeprefix(AUTHOR))
+        number = quote(self._numbers.of([account])[account], safe="")
+        reply = self._send(f"/api/v1/accounts/{number}/statuses", paging, caller=account)
+        if reply.status in (404, 410):
+            raise QueryRefusedError(f"mastodon: {self._settings.url} no longer shows the account.")
         return self._list_in(reply)
 
     def _searched(self, wanted: str, paging: Params) -> list[Any]:

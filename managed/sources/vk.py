@@ -1,15 +1,15 @@
-"""VK: `newsfeed.search` and `wall.getById`."""
+"""VK: `newsfeed.search`, `wall.get` and `wall.getById`."""
 
 import re
 from collections.abc import Sequence
 
 from knowledge.errors import PermanentError, QueryRefusedError, SourceError, TemporaryError
-from knowledge.query import Query, kind_of
+from knowledge.query import AUTHOR, Query, kind_of
 from knowledge.secrets import read_secret
 from knowledge.source_settings import VkSettings
 from knowledge.text import as_written
 from knowledge.times import HOUR, MINUTE, Span
-from managed.formats import Json, label, part
+from managed.formats import Json, label, objects, part
 from managed.formats import vk as format_
 from managed.sources.base import Lookup
 from managed.sources.capabilities import LIKE
@@ -23,7 +23,9 @@ _SHIFTS_IN_A_MONTH = 31 * 4  # of six hours, so that one backfill cannot use up 
 _SERVER_FAULTS = (1, 10)
 # Too fast, flood control, and the day's quota for the method.
 _PAUSES = {6: 1, 9: 10 * MINUTE, 29: HOUR}
-_BAD_PARAMETER = 100
+# A bad parameter, and a wall that is closed, deleted, blocked or private.
+_REFUSALS = (100, 15, 18, 19, 30)
+_WALL_PAGE = 100
 
 
 def compile_query(query: Query) -> str:
@@ -65,11 +67,29 @@ class VkSource(RecheckedSource):
         self._transport.close()
 
     def _fetch(self, query: Query, window: Span, size: int, cursor: str | None) -> Batch:
+        if (term := query.clauses[0].terms[0]).startswith(AUTHOR):
+            return self._wall(term.removeprefix(AUTHOR), window, size, int(cursor or 0))
         # Whether the bounds are inclusive is not documented, so each is a second wider.
         bounds = {"start_time": max(int(window.start) - 1, 1), "end_time": int(window.end)}
         paging: Params = {"count": size, "start_from": cursor, "extended": 1, **bounds}
         reply = self._call("newsfeed.search", {"q": self.compile(query), **paging})
         return Batch(format_.parse(reply), label(reply.get("next_from")))
+
+    def _wall(self, owner: str, window: Span, size: int, offset: int) -> Batch:
+        """What a person or a group wrote on their own wall, which takes no bounds in time."""
+        size = min(size, _WALL_PAGE)
+        paging: Params = {"count": size, "offset": offset, "filter": "owner", "extended": 1}
+        reply = self._call("wall.get", {"domain": owner, **paging})
+        parsed = format_.parse(reply)
+        # A pinned post comes first whatever its date, so it must not move the cursor.
+        pinned = format_.parse([item for item in objects(reply, "items") if item.get("is_pinned")])
+        for post in pinned.posts:
+            parsed.positions.pop(post.id, None)
+            if not window.start <= post.created_at < window.end:
+                parsed.posts = [other for other in parsed.posts if other.id != post.id]
+        oldest = next(reversed(parsed.positions.values()), window.end)
+        has_more = len(reply["items"]) == size and oldest >= window.start
+        return Batch(parsed, str(offset + size) if has_more else None, exact=True)
 
     def _call(self, method: str, params: Params) -> Json:
         self._pacer.take(str(params.get("q")))
@@ -92,5 +112,5 @@ class VkSource(RecheckedSource):
             return TemporaryError(f"vk: the server failed ({said}).")
         if isinstance(code, int) and code in _PAUSES:
             return self._pacer.pause(_PAUSES[code])
-        refusal = QueryRefusedError if code == _BAD_PARAMETER else PermanentError
+        refusal = QueryRefusedError if code in _REFUSALS else PermanentError
         return refusal(f"vk: the request was refused ({said}).")

@@ -76,6 +76,7 @@ class Double:
         self.script = deque()  # faults or `Answer`s for the next requests, in order
         self.requests = deque(maxlen=1_000)
         self.deleted = {}  # when, by row
+        self.reactions = lambda post: (1, 2, 3)  # its comments, reposts and likes by now
         self.stopped = threading.Event()
         self.lock = threading.RLock()
         self.random = random.Random(seed)
@@ -137,6 +138,9 @@ class Double:
         last = min(bisect_left(self.times, end), bisect_right(self.times, self.clock()))
         rows = range(last - 1, bisect_left(self.times, start) - 1, -1)
         return (row for row in rows if row not in self.deleted)
+
+    def figures(self, row, *names):
+        return dict(zip(names, self.reactions(self.posts[row]), strict=True))
 
     def row_of(self, id_):
         row = self._by_id.get(id_)

@@ -69,6 +69,11 @@ class BlueskyDouble(Double):
             self._check(request.token, "access")
         if method == "searchPosts":
             return self._search(request)
+        if method == "resolveHandle":
+            for row, post in enumerate(self.posts):
+                if post.author_name == request.get("handle"):
+                    return {"did": self.did_at(row)}
+            raise refusal(400, "HandleNotFound")
         if method != "getPosts":
             raise refusal(501, "MethodNotImplemented")
         uris = request.params.get("uris", [])
@@ -139,7 +144,7 @@ class BlueskyDouble(Double):
                 "author": {"did": self.did_at(row), "handle": self.posts[row].author_name},
                 "record": self.record_at(row),
                 "indexedAt": stamp(self.times[row]),
-                **{"replyCount": 1, "repostCount": 2, "likeCount": 3},
+                **self.figures(row, "replyCount", "repostCount", "likeCount"),
             }
             for row in rows
         ]

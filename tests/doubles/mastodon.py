@@ -54,6 +54,18 @@ class MastodonDouble(Double):
             return {"accounts": [], "hashtags": [], "statuses": self._search(request, size)}
         if request.path.startswith("/api/v1/timelines/tag/"):
             return self._timeline(request, size)
+        if request.path == "/api/v1/accounts/lookup":
+            for post in self.posts:
+                if post.author_name == request.get("acct"):
+                    return {"id": post.author_id, "acct": post.author_name}
+        elif request.path.startswith("/api/v1/accounts/"):
+            author, high = request.path.split("/")[4], int(request.get("max_id", 2**63))
+            rows = (
+                row
+                for row in self._originals(math.inf)
+                if self.posts[row].author_id == author and self._number(row) < high
+            )
+            return self._served(list(islice(rows, size)))
         raise Answer(404, {"error": "Nicht gefunden"})
 
     def _number(self, row):
@@ -88,6 +100,8 @@ class MastodonDouble(Double):
         if not request.token and "offset" in request.params:
             raise Answer(401, {"error": "Anmeldung erforderlich"})
         query = request.get("q", "")
+        if request.token and request.get("resolve") == "true":
+            return self._served([row for row in [self.row_of(query)] if row is not None])
         if not request.token or self.search_is_down or query.count('"') % 2 or ":" in query:
             return []
         rows = (
@@ -123,5 +137,5 @@ class MastodonDouble(Double):
                 "acct": post.author_name,
                 "url": f"https://elsewhere.test/{post.author_id}",
             },
-            **{"replies_count": 1, "reblogs_count": 2, "favourites_count": 3},
+            **self.figures(row, "replies_count", "reblogs_count", "favourites_count"),
         }

@@ -16,6 +16,7 @@ def error(code, message="Refused"):
 class VkDouble(Double):
     name = "vk"
     reach = 1_000
+    pinned = ()  # posts that stand first on their walls
 
     def id_at(self, row):
         return f"-{crc32(self.posts[row].author_id.encode()) + 1}_{row + 1}"
@@ -31,6 +32,8 @@ class VkDouble(Double):
         self.limit("second", 3, 1)
         if request.path == "/method/newsfeed.search":
             return {"response": self._search(request)}
+        if request.path == "/method/wall.get":
+            return {"response": self._wall(request)}
         if request.path != "/method/wall.getById":
             raise error(3, "Unknown method passed")
         ids = request.get("posts", "").split(",")
@@ -51,6 +54,20 @@ class VkDouble(Double):
         more = {"next_from": f"{offset + size}/"} if offset + size < len(reachable) else {}
         return {**self._served(reachable[offset : offset + size]), "count": len(reachable), **more}
 
+    def _wall(self, request):
+        size, offset = int(request.get("count", 20)), int(request.get("offset", 0))
+        owners = {
+            row: (self.id_at(row).partition("_")[0], post.author_name)
+            for row, post in enumerate(self.posts)
+            if request.get("domain") in (self.id_at(row).partition("_")[0], post.author_name)
+        }
+        if size > 100 or not owners:
+            raise error(100 if owners else 15)
+        rows = [row for row in self.newest_first(0, self.clock() + 1) if row in owners]
+        rows.sort(key=lambda row: self.posts[row] not in self.pinned)
+        groups = [{"id": -int(id_), "screen_name": name} for id_, name in set(owners.values())]
+        return {**self._served(rows[offset : offset + size]), "count": len(rows), "groups": groups}
+
     def _served(self, rows):
         self.meter.reads += len(rows)
         return {"items": [self._item(row) for row in rows]}
@@ -58,11 +75,13 @@ class VkDouble(Double):
     def _item(self, row):
         post = self.posts[row]
         owner, number = map(int, self.id_at(row).split("_"))
+        figures = self.figures(row, "comments", "reposts", "likes")
         return {
             **{"id": number, "owner_id": owner, "from_id": owner},
             "date": int(post.created_at),
             "text": post.text,
             "attachments": [{"type": "link", "link": {"url": link}} for link in post.links],
             "copy_history": [{"id": 1, "owner_id": 1, "text": ""}] if post.repost_of else [],
-            **{"comments": {"count": 1}, "reposts": {"count": 2}, "likes": {"count": 3}},
+            **({"is_pinned": 1} if post in self.pinned else {}),
+            **{name: {"count": count} for name, count in figures.items()},
         }

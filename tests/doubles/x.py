@@ -140,7 +140,7 @@ class XDouble(Double):
             "conversation_id": post.thread_id or id_,
             "lang": post.language or "und",
             "entities": {"urls": [{"expanded_url": link} for link in post.links]},
-            "public_metrics": {"reply_count": 1, "retweet_count": 2, "like_count": 3},
+            "public_metrics": self.figures(row, "reply_count", "retweet_count", "like_count"),
         }
         if len(text) > 280:
             optional["note_tweet"] = {"text": text}
