@@ -256,3 +256,69 @@ visits = Table(
     Column("problem", Text),
     required("temporary", Boolean),  # whether the problem may pass
 )
+
+# The posts and accounts that a topic watches for engagement.
+watches = Table(
+    "watches",
+    metadata,
+    key("topic"),
+    key("platform"),
+    key("kind"),  # post or account
+    key("subject"),  # the name in the policy, or else the id of `post`
+    Column("post", BigInteger),  # for a popular account, one of its posts: no name is copied
+    required("origin"),  # named, by a named account, or popular
+    required("state"),  # watching, failing, ended, or passed over as not popular
+    required("note"),  # why it fails, waits or has ended
+    required("began_at", Double),
+    Column("due_at", Double),  # null unless it is watching or failing
+    required("covered", JSON),  # the spans in which an account's posts were read
+    Index("watches_by_post", "post", "topic"),
+    Index("watches_due", "topic", "platform", "due_at"),
+)
+
+readings = Table(
+    "readings",
+    metadata,
+    key("post", BigInteger),
+    key("topic"),
+    key("at", Double),
+    required("comments", BigInteger),
+    required("reposts", BigInteger),
+    required("likes", BigInteger),
+)
+
+# A topic's sub-stories. Their sizes and first posts are read from `story_posts`.
+stories = Table(
+    "stories",
+    metadata,
+    key("topic"),
+    key("story", Integer),
+    required("found_at", Double),
+    required("grew_at", Double),
+    required("anchors", JSON),  # the numbers of its most typical posts, by which it is known
+    required("keywords", JSON),  # pairs of term and voices, best first
+    required("announced", Boolean),
+)
+
+# Every post that keyword discovery has taken.
+story_posts = Table(
+    "story_posts",
+    metadata,
+    key("number", Serial),
+    required("topic"),
+    required("post", BigInteger),
+    required("voice", BigInteger),  # the post that it copies, or itself
+    Column("story", Integer),
+    UniqueConstraint("topic", "post", name="story_posts_once"),
+    Index("story_members", "topic", "story", "voice"),
+    Index("story_voices", "topic", "number", sqlite_where=text("voice = post")),
+)
+
+topic_keywords = Table(
+    "topic_keywords",
+    metadata,
+    key("topic"),
+    key("term"),
+    required("rank", Integer),
+    required("share", Double),  # of the topic's latest voices
+)

@@ -134,6 +134,16 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("topic", "version"),
     )
     op.create_table(
+        "readings",
+        sa.Column("post", sa.BigInteger(), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("comments", sa.BigInteger(), nullable=False),
+        sa.Column("reposts", sa.BigInteger(), nullable=False),
+        sa.Column("likes", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("post", "topic", "at"),
+    )
+    op.create_table(
         "spend",
         sa.Column("credential", sa.Text(), nullable=False),
         sa.Column("topic", sa.Text(), nullable=False),
@@ -145,6 +155,43 @@ def upgrade() -> None:
         sa.Column("repeat_reads", sa.BigInteger(), nullable=False),
         sa.Column("repeat_dollars", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("credential", "topic", "source", "day", "purpose"),
+    )
+    op.create_table(
+        "stories",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("story", sa.Integer(), nullable=False),
+        sa.Column("found_at", sa.Double(), nullable=False),
+        sa.Column("grew_at", sa.Double(), nullable=False),
+        sa.Column("anchors", sa.JSON(), nullable=False),
+        sa.Column("keywords", sa.JSON(), nullable=False),
+        sa.Column("announced", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "story"),
+    )
+    op.create_table(
+        "story_posts",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("post", sa.BigInteger(), nullable=False),
+        sa.Column("voice", sa.BigInteger(), nullable=False),
+        sa.Column("story", sa.Integer(), nullable=True),
+        sa.PrimaryKeyConstraint("number"),
+        sa.UniqueConstraint("topic", "post", name="story_posts_once"),
+    )
+    op.create_index("story_members", "story_posts", ["topic", "story", "voice"], unique=False)
+    op.create_index(
+        "story_voices",
+        "story_posts",
+        ["topic", "number"],
+        unique=False,
+        sqlite_where=sa.text("voice = post"),
+    )
+    op.create_table(
+        "topic_keywords",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("term", sa.Text(), nullable=False),
+        sa.Column("rank", sa.Integer(), nullable=False),
+        sa.Column("share", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "term"),
     )
     op.create_table(
         "topics",
@@ -214,6 +261,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("topic", "hour", "kind"),
         sqlite_with_rowid=False,
     )
+    op.create_table(
+        "watches",
+        sa.Column("topic", sa.Text(), nullable=False),
+        sa.Column("platform", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("post", sa.BigInteger(), nullable=True),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("began_at", sa.Double(), nullable=False),
+        sa.Column("due_at", sa.Double(), nullable=True),
+        sa.Column("covered", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("topic", "platform", "kind", "subject"),
+    )
+    op.create_index("watches_by_post", "watches", ["post", "topic"], unique=False)
+    op.create_index("watches_due", "watches", ["topic", "platform", "due_at"], unique=False)
     op.create_table(
         "yields",
         sa.Column("topic", sa.Text(), nullable=False),
