@@ -1,15 +1,17 @@
 """One topic on one source, with all that its four phases share."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from knowledge import clauses, tracks
-from knowledge.clauses import ClauseRecord
+from knowledge.clauses import TRAFFIC, ClauseRecord
 from knowledge.database import Database
 from knowledge.ledger import Account
 from knowledge.policy import Policy
 from knowledge.posts import Catch
+from knowledge.query import Clause
+from knowledge.times import DAY
 from knowledge.tracks import Memory
 from managed.sources.base import Source
 
@@ -25,6 +27,8 @@ class Track:
     clauses: dict[str, ClauseRecord] = field(init=False)
     memory: Memory = field(init=False)
     arrivals: list[Catch] = field(default_factory=list)  # stored, and not yet seen by Monitor
+    answers: int = 0  # requests that the source has served
+    horizon: float = 0  # earlier time is accounted for, and has left the working set
 
     def __post_init__(self) -> None:
         source = self.source
@@ -38,6 +42,20 @@ class Track:
                 self.clock(),
             )
             self.clauses = clauses.load(connection, *self.name)
+        # A refusal may have been the source's own passing fault: the user's terms get a new try.
+        fixed = {Clause((seed,)).key for seed in self.policy.seeds}
+        fixed |= {Clause.parse(pin).key for pin in self.policy.pinned}
+        refused = tuple(key for key in self.memory.refused if key not in fixed)
+        self.memory = replace(self.memory, refused=refused)
+
+    def is_spent(self, record: ClauseRecord) -> bool:
+        """Whether the clause is out of the query, and all that is known of it is long past."""
+        if record.state not in ("candidate", "retired") or record.origin == TRAFFIC:
+            return False
+        ends = [span.end for span in record.covered[-1:]]
+        ends += [record.counted.window.end] if record.counted else []
+        last = max(record.proposed_at, record.retired_at or 0, *ends)
+        return last + 7 * DAY < self.horizon and str(record.clause) not in self.memory.sound_query
 
     @property
     def name(self) -> tuple[str, str]:

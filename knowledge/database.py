@@ -1,5 +1,6 @@
 """Opening the store's database: private, durable, and migrated to this version's schema."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ class Database:
     def __init__(self, folder: Path, *, create: bool = True, durable: bool = True) -> None:
         """`durable=False` is for work that can be redone: a power cut may lose the last commits."""
         self.folder = folder
+        self._writing = threading.Lock()
         path = folder / FILE_NAME
         if not path.exists():
             if not create:
@@ -59,9 +61,15 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction. It takes the lock first, so what it reads stays true until it ends."""
-        with self.engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+        # SQLite's writers poll for its lock, and one of many can starve: threads queue here.
+        has_turn = self._writing.acquire(timeout=LOCK_WAIT_SECONDS)
+        try:
+            with self.engine.begin() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        finally:
+            if has_turn:
+                self._writing.release()
 
     def close(self) -> None:
         self.engine.dispose()

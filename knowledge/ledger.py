@@ -1,13 +1,15 @@
 """What has been spent. The most that a request can cost is reserved before it is sent."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, select
 
 from knowledge.budget import Limit
-from knowledge.database import insert
-from knowledge.errors import BudgetError
+from knowledge.database import Database, insert
+from knowledge.errors import BudgetError, SourceError
 from knowledge.records import Cost
 from knowledge.schema import spend
 from knowledge.times import DAY
@@ -52,6 +54,19 @@ class Account:
             if getattr(most, limit.unit) > max(left, 0) + ROUNDING:
                 raise BudgetError(f"{self.source}: the request might exceed the limit of {limit}")
         self._add(connection, now, purpose, (*most, 0, 0))
+
+    @contextmanager
+    def reserving(self, database: Database, now: float, purpose: str, most: Cost) -> Iterator[None]:
+        """Commit a reservation round a request, and lift it if that fails with no charge."""
+        with database.write() as connection:
+            self.reserve(connection, now, purpose, most)
+        try:
+            yield
+        except SourceError as fault:
+            if not fault.maybe_billed:
+                with database.write() as connection:
+                    self.settle(connection, now, purpose, most, Cost())
+            raise
 
     def settle(
         self,

@@ -1,6 +1,8 @@
 """What a track reads from the store: its recent posts, and what the tracks beside it know."""
 
-from sqlalchemy import Connection, bindparam, func, select
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, Index, bindparam, func, select, text
 
 from knowledge import clauses
 from knowledge.clauses import ClauseRecord
@@ -12,6 +14,10 @@ from knowledge.times import DAY
 MOST_LENT = 500
 OVERLAP_SAMPLE = 500
 
+Index("erased", posts.c.deleted_at, sqlite_where=text("deleted_at IS NOT NULL"))
+Index("unjudged", verdicts.c.topic, verdicts.c.source, sqlite_where=text("score IS NULL"))
+
+_ERASED = select(posts.c.number).where(posts.c.deleted_at >= bindparam("since"))
 _HELD = verdicts.join(posts, posts.c.number == verdicts.c.post)
 _TRACKS = select(tracks.c.topic, tracks.c.source, tracks.c.credential, tracks.c.memory).where(
     tracks.c.due_at.is_not(None),
@@ -43,19 +49,18 @@ def working_set(
     rows = list(connection.execute(mine.order_by(verdicts.c.created_at.desc()).limit(most)))
     since = rows[-1].created_at if len(rows) == most else 0
     if since:
-        lately = connection.scalar(
-            select(tracks.c.cycled_at).where(tracks.c.topic == topic, tracks.c.source == source)
-        )
-        unjudged = mine.where(
-            verdicts.c.score.is_(None),
-            verdicts.c.created_at <= since,
-            verdicts.c.created_at > (lately or 0) - 8 * DAY,
-        )
-        rows += connection.execute(unjudged.limit(most // 4))
+        # Adding zero keeps SQLite on the small index of unjudged posts.
+        unjudged = mine.where(verdicts.c.score.is_(None), verdicts.c.created_at + 0 <= since)
+        rows += connection.execute(unjudged.limit(most))
     catches = [
         Catch(r.number, post_from(r), [r.clause] if r.clause else [], r.by_seed) for r in rows
     ]
     return catches, since
+
+
+def erased(connection: Connection, since: float) -> Iterable[int]:
+    """The numbers of the posts that were erased from then on."""
+    return connection.scalars(_ERASED, {"since": since}).all()
 
 
 def texts_elsewhere(connection: Connection, topic: str, source: str) -> list[str]:

@@ -1,10 +1,13 @@
 """Rate limits, shared by every topic that uses a source, first come first served."""
 
+import json
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from knowledge.errors import TemporaryError
@@ -26,7 +29,9 @@ class Rate(NamedTuple):
 class Pacer:
     """Keeps to the documented rates, and to what the server says of its own count."""
 
-    def __init__(self, source: str, clock: Clock, *rates: Rate) -> None:
+    def __init__(self, source: str, clock: Clock, *rates: Rate, file: Path | None = None) -> None:
+        """A `file` carries a long quota's count across restarts, and between commands."""
+        self._file = file
         self._source = source
         self._clock = clock
         self._rates = rates
@@ -39,12 +44,17 @@ class Pacer:
         """Wait briefly for a turn, or raise with the time at which this caller's comes."""
         with self._lock:
             now = self._clock()
+            if self._file:
+                with suppress(FileNotFoundError, ValueError):  # a crash may have cut it short
+                    self._sent = deque(json.loads(self._file.read_text()), self._sent.maxlen)
             turn = self._turn(caller, now)
             if turn - now > LONGEST_SLEEP:
                 self._waiting[caller] = turn
                 raise self._limited(turn - now)
             self._waiting.pop(caller, None)
             self._sent.append(turn)
+            if self._file:
+                self._file.write_text(json.dumps(list(self._sent)))
         if turn > now:
             time.sleep(turn - now)
 

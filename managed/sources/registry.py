@@ -40,5 +40,5 @@ def open_source(
         case VkSettings() as vk:
             from managed.sources.vk import VkSource
 
-            return VkSource(vk, clock)
+            return VkSource(vk, state_folder, clock)
     raise InputError(f"The policy has no source called {name!r} under `sources`.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from knowledge.errors import PermanentError, QueryRefusedError, SourceError, TemporaryError
 from knowledge.query import AUTHOR, Query, kind_of
@@ -20,6 +21,7 @@ from managed.sources.transport import Params, Transport, quoted
 
 VERSION = "5.199"
 _SHIFTS_IN_A_MONTH = 31 * 4  # of six hours, so that one backfill cannot use up the month
+_MOST_CALLS_KEPT = 10_000
 _SERVER_FAULTS = (1, 10)
 # Too fast, flood control, and the day's quota for the method.
 _PAUSES = {6: 1, 9: 10 * MINUTE, 29: HOUR}
@@ -42,12 +44,15 @@ class VkSource(RecheckedSource):
     reach = 1_000
     renew_after = 600
 
-    def __init__(self, settings: VkSettings, clock: Clock) -> None:
+    def __init__(self, settings: VkSettings, state_folder: Path, clock: Clock) -> None:
         self._token = read_secret("VK's token", settings.token_env, settings.token_file)
         self._url = settings.url
         self._clock = clock
         share = Rate(max(settings.calls_per_month // _SHIFTS_IN_A_MONTH, 1), 6 * HOUR)
-        self._pacer = Pacer(self.name, clock, Rate(3, 1.1), share)
+        state_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A business account's quota is too large to matter, and to write out at every call.
+        calls = state_folder / "vk-calls.json" if share.requests <= _MOST_CALLS_KEPT else None
+        self._pacer = Pacer(self.name, clock, Rate(3, 1.1), share, file=calls)
         self._transport = Transport(self.name, settings.timeout)
 
     def compile(self, query: Query) -> str:

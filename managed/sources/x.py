@@ -148,6 +148,13 @@ class XSource(Source):
     def compile(self, query: Query) -> str:
         return compile_query(query)
 
+    def accepts(self, query: Query) -> bool:
+        # Posts come without their author's name, so only a query of its own shows whose they are.
+        terms = (term for clause in query.clauses for term in clause.terms)
+        names = (term.removeprefix(AUTHOR) for term in terms if term.startswith(AUTHOR))
+        is_clear = len(query.clauses) == 1 or all(map(str.isdecimal, names))
+        return is_clear and super().accepts(query)
+
     def search(self, query: Query, window: Span, size: int, token: str | None = None) -> Page:
         smallest, largest = self.capabilities.page_sizes
         if size < smallest:

@@ -24,3 +24,9 @@ def upgrade() -> None:
         sa.Column("reposts", sa.Boolean, nullable=False),
         sa.Column("covered", sa.JSON, nullable=False),
     )
+    op.create_index(
+        "erased", "posts", ["deleted_at"], sqlite_where=sa.text("deleted_at IS NOT NULL")
+    )
+    op.create_index(
+        "unjudged", "verdicts", ["topic", "source"], sqlite_where=sa.text("score IS NULL")
+    )
