@@ -1,0 +1,1 @@
+"""Engagement watch: polling posts for their reactions, and accounts for their new posts."""
