@@ -23,3 +23,4 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tracking
+	$(BIN)/python -m benchmarks.engagement

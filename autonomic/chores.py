@@ -2,8 +2,10 @@
 
 from autonomic.chore import Chore
 from autonomic.tidying import Purging, Retention
+from autonomic.watching import Watching
 
 CHORES: list[type[Chore]] = [
     Retention,
     Purging,
+    Watching,
 ]

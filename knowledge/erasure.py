@@ -12,7 +12,7 @@ import orjson
 from sqlalchemy import Connection, Pool, Row, bindparam, event, select
 
 from knowledge.database import LOCK_WAIT_SECONDS, insert
-from knowledge.schema import fetches, labels, posts, verdicts
+from knowledge.schema import fetches, labels, posts, readings, verdicts, watches
 from knowledge.times import DAY
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ def expire(connection: Connection, topic: str, retention_days: float, now: float
     ).all()
     _blank(connection, [number for number, shared in old if not shared], now)
     for chunk in _chunks([number for number, shared in old if shared]):
-        for table in (verdicts, fetches, labels):
+        for table in (verdicts, fetches, labels, readings, watches):
             connection.execute(
                 table.delete().where(table.c.topic == topic, table.c.post.in_(chunk))
             )
@@ -92,6 +92,7 @@ def _blank(connection: Connection, numbers: Sequence[int], now: float) -> None:
         connection.execute(
             posts.update().where(posts.c.number.in_(chunk)), {**_BLANK, "deleted_at": now}
         )
+        connection.execute(readings.delete().where(readings.c.post.in_(chunk)))
         connection.info[_LOG_WAIT] = 2_000
 
 

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, WrapValidator, field_validator
 
 from knowledge.dates import parse_end, parse_moment
 from knowledge.errors import InputError
 from knowledge.query import Clause, term_from
 from knowledge.settings import Budget, Section
 from knowledge.source_settings import Sources, Variable
+from knowledge.watch_settings import Watch, watch_in_policy
 
 __all__ = ["Alerts", "Budget", "Policy", "Purge", "topic_name"]
 
@@ -124,6 +125,12 @@ class Policy(Section):
     )
     purge: Purge | None = Field(
         default=None, description="Sweep regularly for posts that their authors have deleted."
+    )
+    watch: Annotated[Watch | None, WrapValidator(watch_in_policy)] = Field(
+        default=None, description="Follow the comments, reposts and likes of posts and accounts."
+    )
+    discovery: bool = Field(
+        default=True, description="Whether to look for sub-stories and their keywords."
     )
     alerts: Alerts = Field(default=Alerts(), description="Where the addresses for alerts are kept.")
 
