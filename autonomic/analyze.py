@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 import networkx as nx
 import numpy as np
 
+from autonomic.guard import Threats, inspect
 from autonomic.observation import Observation
 from autonomic.opinions import Opinions, combine, consult
 from autonomic.proposals import Proposal, graph_of, propose
-from autonomic.survey import Survey, survey, with_priced
+from autonomic.quality import Quality, assess
+from autonomic.survey import SEED_TRUST, Survey, survey, with_priced
 from autonomic.weights import inclusion_weights
 from knowledge.corpus import Floats, Mask
 
@@ -22,14 +24,18 @@ class Analysis:
     scores: Floats  # each post's chance of being on the topic
     relevant: Mask
     weights: Floats  # NaN where unknown
+    threats: Threats
     opinions: Opinions = field(default_factory=Opinions)
     graph: nx.Graph = field(default_factory=nx.Graph)
     proposals: tuple[Proposal, ...] = ()
+    quality: Quality | None = None
 
 
 def analyze(seen: Observation, earlier: Analysis | None) -> Analysis:
     taught, ruled = operator_labels(seen)
-    surveyed = survey(seen, taught)
+    threats = inspect(seen, _trusted(seen, earlier), ruled == 1)
+    known = np.where(threats.doubt > 0.1, SEED_TRUST * (1 - threats.doubt), np.nan)
+    surveyed = survey(seen, np.where(np.isnan(taught), known, taught))
     graph = graph_of(seen, surveyed)
     proposals = propose(seen, surveyed, graph)
     proposed = {proposal.clause.key for proposal in proposals}
@@ -42,10 +48,28 @@ def analyze(seen: Observation, earlier: Analysis | None) -> Analysis:
     surveyed = with_priced(surveyed, priced)
     opinions = earlier.opinions if earlier else Opinions()
     opinions = consult(surveyed, ~np.isnan(taught), opinions, final=seen.ended and seen.settled)
-    scores = np.where(np.isnan(ruled), combine(surveyed, opinions), ruled)
-    relevant = scores >= THRESHOLDS[seen.policy.lean]
-    weights = inclusion_weights(seen, surveyed.timeline)
-    return Analysis(surveyed, scores, relevant, weights, opinions, graph, tuple(proposals))
+    guessed = combine(surveyed, opinions) * (threats.reasons == 0)
+    threshold = THRESHOLDS[seen.policy.lean]
+    scores = np.where(np.isnan(ruled), guessed, ruled)
+    return Analysis(
+        survey=surveyed,
+        scores=scores,
+        relevant=scores >= threshold,
+        weights=inclusion_weights(seen, surveyed.timeline),
+        threats=threats,
+        opinions=opinions,
+        graph=graph,
+        proposals=tuple(proposals),
+        quality=assess(seen, surveyed, opinions, guessed, threshold, ruled),
+    )
+
+
+def _trusted(seen: Observation, earlier: Analysis | None) -> Floats:
+    """Each post's say in the topic. New posts have none until the guard has looked at them."""
+    if not earlier or earlier.survey.reference.corpus.generation != seen.corpus.generation:
+        return survey(seen, np.full(len(seen.corpus), np.nan)).reference.says
+    says = earlier.survey.reference.says
+    return np.pad(says, (0, len(seen.corpus) - len(says)))
 
 
 def operator_labels(seen: Observation) -> tuple[Floats, Floats]:

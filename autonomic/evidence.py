@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 
 from autonomic.timeline import Timeline, nearby, smooth
-from knowledge.clauses import ClauseRecord
+from knowledge.clauses import SEED, ClauseRecord
 from knowledge.corpus import Corpus, Floats, Mask, Rows
+from knowledge.lexicon import WORDS_IN_A_POST
 from knowledge.query import kind_of
 from knowledge.times import HOUR
 
@@ -41,7 +42,13 @@ class Reference:
 
     @cached_property
     def says(self) -> Floats:
-        return self.scores * self.corpus.say
+        """Each post's say in what the topic is. Squaring lets doubt fade before it is passed on."""
+        return self.scores**2 * self.corpus.say
+
+    @cached_property
+    def spread(self) -> float:
+        """How far the topic has grown beyond its seeds. The further, the less is left to find."""
+        return float(np.log((self.topic.sum() + 1) / (self.seed_volume + 1)))
 
     @cached_property
     def voices(self) -> float:
@@ -104,10 +111,14 @@ def margin_of(record: ClauseRecord, reference: Reference) -> Margin:
         overlap = timeline.tally(mine) + common * reference.unread
         added = np.maximum(timeline.volumes(record.counted) - overlap * counted, held * counted)
         known, observed = np.maximum(read, counted), np.where(counted > read, added, observed)
-    # Hours that were neither read nor counted are taken to be like their neighbours.
-    shape = reference.intensity * reference.traffic.rhythm if reference.voices else timeline.lengths
-    hours = 24 if reference.voices else 3
-    rate = (nearby(observed, hours) + 1e-9) / (nearby(shape * known, hours) + 1e-6)
+    # Hours that were neither read nor counted are taken to be like their neighbours. A surge in
+    # any clause but a seed may be another story's, so that is not carried further.
+    is_seed = record.origin == SEED
+    shape = timeline.lengths if is_seed else reference.intensity**0.7 * reference.traffic.rhythm
+    hours = 3 if is_seed else 24
+    rate = (nearby(observed, hours) + 1e-12) / (nearby(shape * known, hours) + 1e-9)
+    if not is_seed:
+        rate = np.minimum(rate, observed.sum() / (shape @ known + 1e-3 * shape.sum()))
     volume = np.maximum(observed + (1 - known) * shape * rate, held)
     return Margin(record, rows, shared, read, known, observed, volume, (volume - held) * (read < 1))
 
@@ -122,9 +133,6 @@ def clause_features(margin: Margin, reference: Reference) -> Features:
     everyday = corpus.everyday_share(terms)
     flat = rhythm / max(rhythm.sum(), 1e-9)
     intensity = reference.intensity / max(reference.intensity @ flat, 1e-9)
-    own_shape = smooth(margin.observed, reference.blur) / max(total, 1)
-    topic_shape = smooth(intensity * flat, reference.blur)
-    enough = total / (total + 3)
     ordinary = (reference.traffic.posts or 0) * rhythm.sum() * everyday
     quiet, if_flat = margin.observed[reference.quiet].sum(), total * flat[reference.quiet].sum()
     return {
@@ -136,10 +144,8 @@ def clause_features(margin: Margin, reference: Reference) -> Features:
         "lift": np.clip(np.log(said / everyday), 0, 9),
         "everyday": np.clip(np.log((ordinary + 0.5) / (total + 1)), -4, 0.5) if ordinary else -1.5,
         "timing": margin.observed @ np.log(intensity) / (total + 2),
-        "shape": enough
-        * (np.minimum(own_shape, topic_shape).sum() / max(topic_shape.sum(), 1e-9) - 0.5),
         "rise": np.clip(np.log((if_flat + 1) / (quiet + 1)), -1, 4),
-        "spread": np.log((reference.topic.sum() + 1) / (reference.seed_volume + 1)),
+        "spread": reference.spread,
         "reference": np.log(min(reference.voices, 300) + 1),
         "seed's words": float(origin == "seed's words"),
         "several words": float(len(terms) > 1 or kind_of(terms[0]) == "phrase"),
@@ -148,40 +154,34 @@ def clause_features(margin: Margin, reference: Reference) -> Features:
 
 def hour_features(margin: Margin, reference: Reference) -> Features:
     """How each hour differs: a term surges with the topic, or with something else."""
-    rhythm = reference.traffic.rhythm * margin.known
-    topic = reference.intensity * rhythm
-    expected = smooth(topic, reference.blur) * margin.observed.sum() / max(topic.sum(), 1e-9)
-    pad = 0.5 / reference.blur
-    excess = np.log((smooth(margin.observed, reference.blur) + pad) / (expected + pad))
+    topic = reference.intensity * reference.traffic.rhythm * margin.known
+    pad = 0.3 / reference.blur
+    near_topic, near = smooth(topic, reference.blur), smooth(margin.observed, reference.blur)
+    # The clause's usual share of the topic is a median, which another story's surge leaves alone.
+    ratios = near / (near_topic + 1e-9)
+    order = np.argsort(ratios)
+    middle = np.searchsorted(np.cumsum(topic[order]), 0.4 * topic.sum())
+    usual = ratios[order[min(middle, len(order) - 1)]]
+    excess = np.clip(np.log((near + pad) / (usual * near_topic + pad)), 0, 4)
     return {
         "intensity": np.clip(np.log(reference.intensity), -3, 2),
-        "excess": np.clip(excess, 0, 3),
+        "excess": excess,
+        "excess in clause": np.full_like(
+            excess, excess @ margin.observed / (margin.observed.sum() + 2)
+        ),
         "quiet": reference.quiet * np.log(min(reference.voices, 300) + 1) / 5,
     }
 
 
-def text_features(margin: Margin, reference: Reference) -> Features:
-    """How the posts read, with the clause's own words masked."""
+def text_features(margin: Margin, reference: Reference, excess: Floats) -> Features:
+    """How the posts read, with the clause's own words masked. `excess` is that of their hours."""
     corpus, say = reference.corpus, reference.corpus.say[margin.rows]
     matrix = corpus.words.matrix[margin.rows]
     words, lengths = matrix.indices, np.diff(matrix.indptr)
     post = np.repeat(np.arange(len(say)), lengths)
-    own = [corpus.words.columns.get(word, -1) for word in words_in(margin.record.clause.terms)]
-    shown = ~np.isin(words, own)
-    words, post = words[shown], post[shown]
-
-    in_topic = reference.word_says[words]
-    everyday = corpus.frequencies[words] * 14 + 2e-4
-    # One voice's word may be chance, so each word's count is discounted.
-    share = np.maximum(in_topic - 0.5, 0) / (reference.voices + 2)
-    typical = np.maximum(np.log(0.5 + 0.5 * share / everyday), 0)
-    here = np.maximum(np.bincount(words, say[post])[words] - 1, 0) / (say.sum() + 2)
-    # A word that these posts share, and the topic lacks, marks another story.
-    strange = np.log(
-        (here * min(reference.voices, 500) + 1)
-        / (in_topic * min(1, 500 / max(reference.voices, 1)) + 1)
-    )
-    strange = np.maximum(strange, 0) * here / (here + 3 * everyday)
+    shown = np.ones(matrix.shape[1], bool)
+    shown[corpus.columns_of(words_in(margin.record.clause.terms))] = False
+    words, post = words[shown[words]], post[shown[words]]
 
     def summed(values: Floats) -> Floats:
         return np.bincount(post, values, len(say)).astype(float)
@@ -191,14 +191,39 @@ def text_features(margin: Margin, reference: Reference) -> Features:
         np.maximum.at(found, post, values)
         return found
 
+    everyday = _share_of_posts(corpus.frequencies[words])
+    # One voice's word may be chance, so each word's count is discounted.
+    there = np.maximum(reference.word_says[words] - 0.5, 0) / (reference.voices + 2)
+    voices_here = np.bincount(words, say[post])[words]
+    here = np.maximum(voices_here - 1, 0) / (say.sum() + 2)
+    typical = typicality(there, corpus.frequencies[words])
+    # A word that these posts share, and the topic lacks, marks another story.
+    marked = here / (here + 3 * everyday)
+    enough = min(reference.voices, 500)
+    strange = marked * np.maximum(np.log((here * enough + 1) / (there * enough + 1)), 0)
+    # The more so if the topic has many posts with this very clause: then it is no other dialect.
+    beside = min(reference.says[margin.shared].sum(), 300)
+    alien = marked * np.maximum(np.log((here * beside + 1) / (reference.word_says[words] + 1)), 0)
+    excess_of_word = np.bincount(words, (say * excess)[post])[words] / (voices_here + 2)
     features = {
         "typical": np.sqrt(summed(typical)),
         "most typical": largest(typical),
-        "typical share": summed(typical) / (lengths + 3),
+        "strange beside": largest(alien),
+        "strange words": np.sqrt(summed(alien)),
         "strange": largest(strange),
+        "strange surge": largest(strange * excess_of_word) ** 0.5,
     }
     means = {f"{name} in clause": (values @ say) / say.sum() for name, values in features.items()}
     return {**features, **means, "length": np.log(lengths + 1.0)}
+
+
+def typicality(share: Floats, frequencies: Floats) -> Floats:
+    """How much a word speaks for the topic, given the share of its voices that use the word."""
+    return np.maximum(np.log(0.5 + 0.5 * share / _share_of_posts(frequencies)), 0)
+
+
+def _share_of_posts(frequencies: Floats) -> Floats:
+    return frequencies * WORDS_IN_A_POST + 2e-4  # social networks use rare words more than books do
 
 
 def words_in(terms: tuple[str, ...]) -> list[str]:

@@ -49,10 +49,12 @@ def retire(seen: Observation, record: ClauseRecord, reason: str, **details: floa
     return Change(retired, Entry("retired", reason, record.key, dict(details)))
 
 
-def withdraw(seen: Observation, record: ClauseRecord, reason: str) -> Change:
+def withdraw(
+    seen: Observation, record: ClauseRecord, reason: str, event: str = "retired"
+) -> Change:
     """Retire a clause that was a mistake: it is not backfilled, and its posts lend no trust."""
-    change = retire(seen, record, reason)
-    return replace(change, record=replace(change.record, adopted_at=None))
+    retired = replace(record, state="retired", adopted_at=None, retired_at=seen.reach.end)
+    return Change(retired, Entry(event, reason, record.key))
 
 
 def _recent_yield(found: Appraisal) -> float:
@@ -62,7 +64,7 @@ def _recent_yield(found: Appraisal) -> float:
 
 def _is_worth_adopting(seen: Observation, surveyed: Survey, paced: Pace, found: Appraisal) -> bool:
     record, bar = found.record, LEAST_YIELD[seen.policy.lean] + ADOPTION_MARGIN
-    if record.state == "suggested" or not record.covered or not seen.allows(record.clause):
+    if record.state == "suggested" or not seen.allows(record.clause):
         return False
     if any(includes(other.clause, record.clause) for other in seen.active):
         return False
@@ -70,7 +72,9 @@ def _is_worth_adopting(seen: Observation, surveyed: Survey, paced: Pace, found: 
         return False
     if record.adopted_at is not None:
         return _recent_yield(found) >= bar and not _is_spent(seen, found)
-    is_sure = len(found.margin.rows) > 0 and not needs_larger_sample(found)
+    if found.margin.observed.sum() < 1:  # so far it costs nothing, and its time may come
+        return found.precision >= 0.5 and len(found.margin.shared) >= 3
+    is_sure = bool(record.covered) and len(found.margin.rows) > 0 and not needs_larger_sample(found)
     return is_sure and found.precision >= bar and found.gain >= least_gain(surveyed, paced)
 
 
@@ -80,6 +84,8 @@ def _adopted(seen: Observation, found: Appraisal) -> Change:
         f"{found.precision:.0%} of the posts that only it brings look on the topic "
         f"({len(found.margin.rows)} read), and it adds about {found.gain:.0f}"
     )
+    if not len(found.margin.rows):
+        reason = f"all {len(found.margin.shared)} of its posts so far are the query's own"
     record = replace(found.record, precision=found.precision)
     if seen.policy.new_terms == "suggest" and record.adopted_at is None:
         entry = Entry("suggested", reason, record.key, dict(figures))

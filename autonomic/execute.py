@@ -4,16 +4,19 @@ the plan and journals it.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import networkx as nx
 import numpy as np
+import structlog
 from sqlalchemy import Connection
 
 from autonomic import fetching
 from autonomic.actions import Change, Gap, Plan, Read, Request, Tally
 from autonomic.analyze import Analysis
+from autonomic.guard import REASONS
 from autonomic.observation import Observation
+from autonomic.quality import Quality
 from autonomic.track import Track
 from knowledge import clauses, journal, posts, tracks
 from knowledge.clauses import ClauseRecord
@@ -23,6 +26,7 @@ from knowledge.records import Entry, Verdict
 from knowledge.times import iso
 
 SCORE_STEP = 0.1  # smaller changes wait until the loop rests, so that few rows are written
+log = structlog.get_logger()
 
 
 class Execute:
@@ -31,6 +35,7 @@ class Execute:
         self._should_stop = should_stop
         self._stored: Floats = np.zeros((0, 4))  # the verdicts as the store has them
         self._generation = -1
+        self._quality: Quality | None = None
 
     def carry_out(self, seen: Observation, analysis: Analysis, plan: Plan) -> bool:
         """Returns whether anything came of it that the next cycle should see at once."""
@@ -57,6 +62,8 @@ class Execute:
             status["graph"] = nx.node_link_data(analysis.graph, edges="edges")
         with track.database.write() as connection:
             posts.judge(connection, track.policy.topic, verdicts)
+            if analysis.quality and analysis.quality != self._quality:
+                tracks.add_quality(connection, *track.name, seen.now, asdict(analysis.quality))
             self._save_clauses(connection, list(records.values()), entries)
             for gap in (action for action in plan.actions if isinstance(action, Gap)):
                 if tracks.add_gap(connection, *track.name, gap.span, gap.cause):
@@ -70,7 +77,15 @@ class Execute:
             journal.record(connection, *track.name, seen.now, notes)
             tracks.update(connection, *track.name, memory=plan.memory.to_json(), **status)
         track.clauses.update(records)
-        track.memory = plan.memory
+        track.memory, self._quality = plan.memory, analysis.quality
+        if analysis.quality:
+            log.info(
+                "quality",
+                **{
+                    k: list(v) if isinstance(v, tuple) else v
+                    for k, v in vars(analysis.quality).items()
+                },
+            )
         self._stored, self._generation = stored, seen.corpus.generation
         return bool(changes)
 
@@ -95,7 +110,7 @@ class Execute:
         self, seen: Observation, analysis: Analysis, *, exact: bool
     ) -> tuple[list[Verdict], Floats]:
         corpus = seen.corpus
-        quarantined = np.zeros(len(corpus))
+        quarantined = analysis.threats.reasons
         now = np.column_stack(
             [analysis.scores, analysis.relevant, quarantined, np.nan_to_num(analysis.weights)]
         )
@@ -106,8 +121,14 @@ class Execute:
         rows = np.flatnonzero((np.abs(now - stored) > steps).any(axis=1) & ~corpus.lent)
         stored[rows] = now[rows]
         verdicts = [
-            Verdict(number, round(score, 3), bool(relevant), None, round(weight, 3) or None)
-            for number, (score, relevant, _, weight) in zip(
+            Verdict(
+                number,
+                round(score, 3),
+                bool(relevant),
+                REASONS[int(threat)],
+                round(weight, 3) or None,
+            )
+            for number, (score, relevant, threat, weight) in zip(
                 corpus.numbers[rows].tolist(), now[rows].tolist(), strict=True
             )
         ]

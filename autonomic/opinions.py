@@ -10,15 +10,18 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit, logit
 
+from autonomic.agreement import error_rates
 from autonomic.calibration import weigh
 from autonomic.evidence import Features, words_in
 from autonomic.survey import Survey
 from knowledge.corpus import Corpus, Floats, Mask, Rows
+from knowledge.records import Estimate
 from managed.classifiers import CLASSIFIERS
 from managed.classifiers.base import Classifier
 
 FOLDS = 2
 GROWTH = 2.0  # they are trained again when the corpus has grown this much
+WORSE = 0.1  # by how much new classifiers must fit the evidence worse to be rolled back
 FEWEST = 5  # voices of each class in each fold
 
 
@@ -29,6 +32,8 @@ class Opinions:
     lessons: int = 0  # how many posts the operator had chosen and labelled
     columns: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
     panels: tuple[tuple[Classifier, ...], ...] = ()  # for each fold; none while a class is missing
+    error_rates: list[Estimate] | None = None  # as their agreement alone suggests
+    rolled_back: bool = False  # whether the last training was thrown away
     votes: Floats = field(default_factory=lambda: np.zeros((0, len(CLASSIFIERS))))
 
 
@@ -43,7 +48,21 @@ def consult(surveyed: Survey, taught: Mask, earlier: Opinions, *, final: bool) -
     if not is_stale and len(earlier.votes) == len(corpus):
         return earlier
     posts = _masked(surveyed)
-    opinions = _train(corpus, posts, surveyed.scores, taught) if is_stale else earlier
+    if not is_stale:
+        return _vote(earlier, corpus, posts)
+    trained = _vote(_train(corpus, posts, surveyed.scores, taught), corpus, posts)
+    if earlier.panels and (earlier.generation, earlier.lessons) == (
+        trained.generation,
+        trained.lessons,
+    ):
+        kept = _vote(earlier, corpus, posts)
+        if _fit(trained, surveyed) < _fit(kept, surveyed) - WORSE:
+            return replace(kept, trained_on=len(corpus), rolled_back=True)
+    return replace(trained, error_rates=error_rates(trained.votes > 0) if trained.panels else None)
+
+
+def _vote(opinions: Opinions, corpus: Corpus, posts: csr_array) -> Opinions:
+    """Add votes on the posts that have none."""
     new = np.arange(len(opinions.votes), len(corpus))
     votes = np.zeros((len(new), len(CLASSIFIERS)))
     for fold, panel in enumerate(opinions.panels):
@@ -54,11 +73,18 @@ def consult(surveyed: Survey, taught: Mask, earlier: Opinions, *, final: bool) -
     return replace(opinions, votes=np.vstack([opinions.votes, np.clip(votes, -4, 4)]))
 
 
+def _fit(opinions: Opinions, surveyed: Survey) -> float:
+    """How often the votes side with the evidence, both classes counting alike."""
+    relevant, votes = surveyed.scores > 0.5, opinions.votes.mean(axis=1) > 0
+    sides = [np.mean(votes[relevant == side] == side) for side in (True, False) if side in relevant]
+    return float(np.mean(sides))
+
+
 def verdict_features(surveyed: Survey, opinions: Opinions) -> Features:
     by_seed = surveyed.by_seed
     votes = dict(zip(CLASSIFIERS, opinions.votes.T, strict=True))
     return {
-        "evidence": logit(np.clip(surveyed.scores, 0.002, 0.998)) * ~by_seed,
+        "evidence": logit(np.clip(surveyed.scores, 0.002, 0.998)),
         "by seed": by_seed * 1.0,
         "by seed and another clause": by_seed * (surveyed.company > 1) * 1.0,
         "by seed, vote": by_seed * opinions.votes.mean(axis=1),

@@ -70,10 +70,11 @@ def _wanted(found: Appraisal, surveyed: Survey, bar: float) -> Floats:
     if record.is_fixed:
         return np.ones(len(edges))
     blocks = (edges // (BLOCK * HOUR) - edges[0] // (BLOCK * HOUR)).astype(int)
-    posts = (found.margin.volume + 1e-3) * found.busy
+    blocks = 2 * blocks + found.busy  # the topic's onset parts the block that it falls in
+    posts = found.margin.volume + 1e-3
     good = np.bincount(blocks, posts * found.yields) >= bar * np.bincount(blocks, posts)
     in_life = edges < (math.inf if record.is_active else record.retired_at or 0)
-    return np.asarray(good[blocks] * found.busy * in_life, float)
+    return np.asarray(good[blocks] * in_life, float)
 
 
 def _forecast(seen: Observation, surveyed: Survey, volume: Floats) -> float:

@@ -7,6 +7,8 @@ import numpy as np
 
 from autonomic.actions import CENSUS, Action, Change, Gap, Plan, Read, Tally
 from autonomic.analyze import Analysis
+from autonomic.mending import mend
+from autonomic.noticing import notice
 from autonomic.observation import Observation
 from autonomic.pacing import Pace, pace
 from autonomic.reading import pack, reads
@@ -17,6 +19,7 @@ from knowledge.times import DAY, HOUR, MINUTE, Span
 # A strategy's part in planning: the changes to the query, and the requests that inform them.
 Evolve = Callable[[Observation, Analysis, Pace], Iterable[Action]]
 
+DORMANT_WAIT = 6 * HOUR
 CENSUS_EVERY = 3 * DAY
 SHORTEST_GAP = 5 * MINUTE  # a sample leaves many short ones, which its weights account for
 
@@ -30,6 +33,11 @@ def plan(seen: Observation, analysis: Analysis, evolve: Evolve) -> Plan:
         return Plan((), memory, seen.can.poll_waits[0], "paused", "paused by the operator")
     if not seen.seeds:
         return Plan((), memory, None, "parked", "this source cannot search for any of the seeds")
+    mending, memory = mend(seen, analysis)
+    news, memory = notice(replace(seen, memory=memory), analysis)
+    seen = replace(seen, memory=memory)
+    if any(isinstance(action, Change) for action in mending):
+        return Plan((*mending, *news), memory, 0, "ok", "mending the query")
     paced = pace(seen, analysis.survey)
     actions = list(evolve(seen, analysis, paced))
     # A clause that changes now is read in the next cycle, once it has been appraised anew.
@@ -54,7 +62,7 @@ def plan(seen: Observation, analysis: Analysis, evolve: Evolve) -> Plan:
         memory, accounted_until=max(accounted), shortfall=shortfall, demand=paced.demand
     )
     health, summary = _summary(seen, paced, actions)
-    return Plan(tuple(actions), memory, _wait(seen, analysis), health, summary)
+    return Plan((*mending, *news, *actions), memory, _wait(seen, analysis), health, summary)
 
 
 def _only_for(read: Read, keys: set[str]) -> bool:
@@ -109,6 +117,8 @@ def _wait(seen: Observation, analysis: Analysis) -> float | None:
     hours = min(np.clip(0.5 * reference.topic.sum(), 10, 1_000) / hourly, age)
     # Someone is waiting for a live source: there a minute stands for a recording's hour.
     wait = float(np.clip(hours * shortest, shortest, longest))
+    if seen.memory.dormant:
+        wait = max(longest, min(DORMANT_WAIT, seen.can.look_back / 4))
     return min(wait, seen.end + seen.can.delay - seen.now) if seen.end else wait
 
 
@@ -118,6 +128,10 @@ def _summary(seen: Observation, paced: Pace, actions: list[Action]) -> tuple[str
         return "ended", "the topic has reached its end"
     if seen.purse.left < seen.page:
         return "out of budget", "too little of the budget is left for a page"
+    if seen.memory.fell_back_at is not None:
+        return "degraded", "precision stayed under the policy's floor: reading only seeds and pins"
+    if seen.memory.dormant:
+        return "idle", "the topic has died down: polling rarely"
     counts = {
         "counting {} queries": sum(isinstance(action, Tally) for action in actions),
         "reading {} windows": sum(isinstance(action, Read) for action in actions),

@@ -87,8 +87,11 @@ def _from_graph(seen: Observation, surveyed: Survey, graph: nx.Graph) -> Iterato
     def is_ambiguous(word: str) -> bool:
         """Whether the word alone was tried and not taken, or is too common to try."""
         record = seen.clauses.get(word) or seen.elsewhere.get(word)
+        if record and record.counted:  # one that brings nothing new has nothing to narrow
+            brings = sum(record.counted.volumes) - len(seen.corpus.having([word]))
+            return record.adopted_at is None and brings + record.held >= 8
         if record:
-            return record.adopted_at is None
+            return record.adopted_at is None and record.held >= 8
         return word not in graph or graph.nodes[word]["specificity"] < 0.3
 
     for value, node in graph.nodes(data=True):

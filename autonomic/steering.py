@@ -19,7 +19,13 @@ def steer(seen: Observation) -> tuple[list[Change], Memory]:
         return changes, seen.memory
     order = seen.orders[0]  # one a cycle, so that each finds the query as the last one left it
     changes, barred = _obey(seen, order)
-    return changes, replace(seen.memory, last_order=order.number, barred=tuple(sorted(barred)))
+    return changes, replace(
+        seen.memory,
+        last_order=order.number,
+        fell_back_at=None,
+        poor_since=None,
+        barred=tuple(sorted(barred)),
+    )
 
 
 def roll_back(seen: Observation, query: tuple[str, ...], reason: str) -> list[Change]:

@@ -14,6 +14,8 @@ from autonomic.actions import Action, Change
 from autonomic.analyze import Analysis, analyze
 from autonomic.evolving import adopt, evolve
 from autonomic.exploring import explore
+from autonomic.guard import Threats
+from autonomic.mending import protect
 from autonomic.observation import Observation
 from autonomic.pacing import Pace
 from autonomic.plan import Evolve
@@ -34,7 +36,10 @@ class Strategy(NamedTuple):
 
 
 def _evolve_through_graph(seen: Observation, analysis: Analysis, paced: Pace) -> list[Action]:
-    changes = list(evolve(seen, analysis.survey, paced))
+    changes = list(protect(seen, analysis))
+    if seen.memory.fell_back_at is not None:
+        return [*changes]
+    changes += evolve(seen, analysis.survey, paced)
     changing = {change.record.key for change in changes}
     return [*changes, *explore(seen, analysis, paced, changing)]
 
@@ -47,7 +52,13 @@ def _judged(seen: Observation, scores: Floats) -> Analysis:
         for key, found in surveyed.appraisals.items()
     }
     weights = inclusion_weights(seen, surveyed.timeline)
-    return Analysis(replace(surveyed, appraisals=trusted), scores, scores >= 0.5, weights)
+    return Analysis(
+        replace(surveyed, appraisals=trusted),
+        scores,
+        scores >= 0.5,
+        weights,
+        Threats.none(len(scores)),
+    )
 
 
 def _accept_all(seen: Observation, _: Analysis | None) -> Analysis:

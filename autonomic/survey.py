@@ -16,6 +16,7 @@ from knowledge.clauses import SEED, TRAFFIC, ClauseRecord
 from knowledge.corpus import Floats, Mask, Rows
 
 SEED_TRUST = 0.93  # people also use a hashtag for other things
+MISTAKE_TRUST = 0.2  # what is left of a post's score when its clause is banned or rolled back
 DOUBTFUL = 0.6  # less precise clauses wait behind the others, and so lend them nothing
 
 
@@ -71,24 +72,18 @@ def survey(seen: Observation, known: Floats) -> Survey:
     adopted = [record for record in seen.clauses.values() if record.adopted_at is not None]
     adopted.sort(key=_order_of_trust)
     reference = _start(seen)
-    company, backing = np.zeros(len(corpus)), np.zeros((2, len(corpus)))
+    company, appraisals = np.zeros(len(corpus)), {}
     for record in adopted:
-        rows = corpus.having(record.clause.terms)
-        company[rows] += 1
-        backing[:, rows] = np.sort(
-            [*backing[:, rows], np.full(len(rows), record.precision or 0)], 0
-        )[1:]
-    appraisals = {}
-    for record in adopted:
-        # The best other clause that a post matches: the best of all, unless that is this one.
-        others = np.where(backing[1] == (record.precision or 0), backing[0], backing[1])
-        appraisals[record.key] = found = appraise(record, reference, known, others)
+        appraisals[record.key] = found = appraise(record, reference, known)
+        company[found.margin.rows] += 1
+        company[found.margin.shared] += 1
         reference = _take_in(found, reference)
     scores = reference.scores.copy()
     probed = (r for r in seen.clauses.values() if r.adopted_at is None and r.covered)
     tried = [appraise(record, reference, known) for record in probed]
     for found in sorted(tried, key=lambda found: found.precision):
-        scores[found.margin.rows] = found.scores
+        is_mistake = found.record.key in seen.memory.barred or seen.bans(found.record.clause)
+        scores[found.margin.rows] = found.scores * (MISTAKE_TRUST if is_mistake else 1)
         appraisals[found.record.key] = found
     owners = np.full(len(corpus), -1)
     for place, found in enumerate(appraisals.values()):
@@ -107,9 +102,7 @@ def with_priced(surveyed: Survey, records: Iterable[ClauseRecord]) -> Survey:
     return replace(surveyed, appraisals=surveyed.appraisals | more)
 
 
-def appraise(
-    record: ClauseRecord, reference: Reference, known: Floats, backing: Floats | None = None
-) -> Appraisal:
+def appraise(record: ClauseRecord, reference: Reference, known: Floats) -> Appraisal:
     margin = evidence.margin_of(record, reference)
     rows, timeline = margin.rows, reference.timeline
     features: Features = {}
@@ -121,8 +114,9 @@ def appraise(
         scores, expected = np.zeros(len(rows)), expit(weigh("price", of_clause | of_hours))
         if len(rows) and record.covered:
             at_posts = {k: np.asarray(v)[timeline.hours[rows]] for k, v in of_hours.items()}
-            features = of_clause | at_posts | evidence.text_features(margin, reference)
-            features["backing"] = 0.0 if backing is None else backing[rows]
+            features = (
+                of_clause | at_posts | evidence.text_features(margin, reference, at_posts["excess"])
+            )
             odds = weigh("post", features)
             scores = expit(odds)
             timeless = np.quantile(odds - weigh("post", at_posts), [0.1, 0.3, 0.5, 0.7, 0.9])
@@ -161,7 +155,7 @@ def _start(seen: Observation) -> Reference:
     corpus, timeline = seen.corpus, Timeline.of(seen)
     scores = corpus.lent * SEED_TRUST
     nothing = np.zeros(len(timeline))
-    says = corpus.words.matrix.T @ (scores * corpus.say)
+    says = corpus.words.matrix.T @ (scores**2 * corpus.say)
     traffic = _traffic(seen, timeline)
     return Reference(corpus, timeline, traffic, scores, corpus.lent, nothing, nothing, says)
 
@@ -170,8 +164,8 @@ def _take_in(found: Appraisal, reference: Reference) -> Reference:
     rows, corpus = found.margin.rows, reference.corpus
     scores, taken = reference.scores.copy(), reference.taken.copy()
     scores[rows], taken[rows] = found.scores, True
-    topic = reference.timeline.tally(rows, found.scores) + found.yields * found.margin.unread
-    says = corpus.words.matrix[rows].T @ (found.scores * corpus.say[rows])
+    topic = reference.timeline.tally(rows, found.scores**2) + found.yields**2 * found.margin.unread
+    says = corpus.words.matrix[rows].T @ (found.scores**2 * corpus.say[rows])
     return replace(
         reference,
         scores=scores,

@@ -29,9 +29,8 @@ from knowledge.schema import posts
 POSTS_A_CLAUSE = 6
 RIDGE = 0.002
 # Which way each feature must point. It keeps a few topics' quirks out of the weights.
-AGAINST = {"everyday", "excess", "quiet", "strange"}
-EITHER_WAY = {"bias", "spread", "reference", "length", "several words", "strange in clause"}
-EITHER_WAY |= {"in topic", "by seed"}
+AGAINST = ("everyday", "excess", "quiet", "strange")
+EITHER_WAY = {"bias", "spread", "reference", "length", "several words", "in topic", "by seed"}
 
 
 class Sample(NamedTuple):
@@ -96,7 +95,7 @@ def fit(samples: list[Sample], names: list[str]) -> dict[str, float]:
         return misfit + RIDGE * slopes @ slopes / 2, gradient + RIDGE * slopes
 
     bounds = [
-        (None, None) if name in EITHER_WAY else (None, 0) if name in AGAINST else (0, None)
+        (None, None) if name in EITHER_WAY else (None, 0) if name.startswith(AGAINST) else (0, None)
         for name in [*names, "bias"]
     ]
     fitted = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
@@ -119,9 +118,9 @@ def refit(samples: list[Sample], latest: list[Sample]) -> None:
 
 
 def main(rounds: int) -> None:
-    fitting = list(scenarios("fitting"))
     samples: list[Sample] = []
     for number in range(rounds):
+        fitting = list(scenarios("fitting", draw=number))
         late = [86_400 * ((number + place) % 3 == 0) for place in range(len(fitting))]
         with ProcessPoolExecutor(2, initializer=quietly) as pool:
             latest = [sample for found in pool.map(collect, fitting, late) for sample in found]

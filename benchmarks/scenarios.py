@@ -4,6 +4,7 @@ Three sets: the yardstick's own scenarios; `fitting`, from topics that the yards
 on which the calibration is fitted; and `unseen`, new seeds and topics that nothing is tuned on.
 """
 
+import gzip
 import importlib
 import json
 import sys
@@ -46,15 +47,23 @@ def quietly() -> None:
     threadpool_limits(1)
 
 
-def home_of(set_name: str) -> Path:
-    """A folder that the yardstick's scripts take as `--home`."""
+def home_of(set_name: str, draw: int = 0) -> Path:
+    """A folder that the yardstick's scripts take as `--home`.
+
+    They seed their chance with a topic's name, so renaming the topics gives another `draw`: the
+    other stories then fall at other times.
+    """
     if set_name == "yardstick":
         return YARDSTICK
-    home = CACHE / set_name
-    home.mkdir(parents=True, exist_ok=True)
-    if not (home / "corpora").exists():
-        (home / "corpora").symlink_to(YARDSTICK / "corpora")
-    (home / "scenarios.json").write_text(json.dumps(SETS[set_name]), encoding="utf-8")
+    home = CACHE / f"{set_name}-{draw}"
+    corpus = home / "corpora" / "topics.jsonl.gz"
+    if not corpus.exists():
+        corpus.parent.mkdir(parents=True, exist_ok=True)
+        rows = yardstick("streams").rows(YARDSTICK / "corpora" / corpus.name)
+        lines = (json.dumps(row | {"topic": f"{row['topic']} {draw}"}) + "\n" for row in rows)
+        corpus.write_bytes(gzip.compress("".join(lines).encode(), 1, mtime=0))
+    renamed = {n: s | {"topic": f"{s['topic']} {draw}"} for n, s in SETS[set_name].items()}
+    (home / "scenarios.json").write_text(json.dumps(renamed), encoding="utf-8")
     return home
 
 
@@ -68,8 +77,8 @@ class Scenario:
         return int(yardstick("score").budget_for(self.truth, tight))
 
 
-def scenarios(set_name: str) -> Iterator[Scenario]:
-    streams, home = yardstick("streams"), home_of(set_name)
+def scenarios(set_name: str, draw: int = 0) -> Iterator[Scenario]:
+    streams, home = yardstick("streams"), home_of(set_name, draw)
     for name in streams.scenarios(home):
         folder = streams.build(name, CACHE, home)
         truth = json.loads((folder / "truth.json").read_text(encoding="utf-8"))

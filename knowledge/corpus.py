@@ -94,6 +94,10 @@ class Corpus:
             rows = np.setdiff1d(rows, self.having([term]), assume_unique=True)
         return rows
 
+    def columns_of(self, words: Iterable[str]) -> list[int]:
+        known = self.words.matrix.shape[1]
+        return [c for word in words if (c := self.words.columns.get(word, known)) < known]
+
     def everyday_share(self, terms: Iterable[str]) -> float:
         """Roughly what share of ordinary posts has all the terms."""
         shares = []

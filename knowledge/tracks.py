@@ -14,6 +14,7 @@ from knowledge.times import Span
 _MINE = (schema.tracks.c.topic == bindparam("of_topic")) & (
     schema.tracks.c.source == bindparam("of_source")
 )
+_ADD_QUALITY = upsert(schema.quality)
 _UPDATE = schema.tracks.update().where(_MINE)
 
 
@@ -73,6 +74,12 @@ def begin(
 
 def update(connection: Connection, topic: str, source: str, **columns: Any) -> None:
     connection.execute(_UPDATE, {"of_topic": topic, "of_source": source, **columns})
+
+
+def add_quality(
+    connection: Connection, topic: str, source: str, at: float, figures: dict[str, Any]
+) -> None:
+    connection.execute(_ADD_QUALITY, {"topic": topic, "source": source, "at": at, **figures})
 
 
 def add_gap(connection: Connection, topic: str, source: str, span: Span, cause: str) -> bool:
