@@ -8,7 +8,13 @@ import sys
 
 import typer
 
-from console import data_commands, replay_commands
+from console import (
+    data_commands,
+    desk_commands,
+    replay_commands,
+    review_commands,
+    steering_commands,
+)
 from knowledge.errors import TopictrackError
 
 app = typer.Typer(
@@ -21,6 +27,21 @@ app = typer.Typer(
 
 app.command("demo")(replay_commands.demo)
 app.command("replay")(replay_commands.replay)
+app.command("status")(desk_commands.status)
+app.command("log")(desk_commands.log)
+app.command("explain")(desk_commands.explain)
+app.command("versions")(desk_commands.versions)
+app.command("pin")(steering_commands.pin)
+app.command("unpin")(steering_commands.unpin)
+app.command("ban")(steering_commands.ban)
+app.command("unban")(steering_commands.unban)
+app.command("pause")(steering_commands.pause)
+app.command("resume")(steering_commands.resume)
+app.command("rollback")(steering_commands.rollback)
+app.command("suggest")(steering_commands.suggest)
+app.command("label")(steering_commands.label)
+app.command("review")(review_commands.review)
+app.command("report")(review_commands.report)
 app.command("import")(data_commands.import_posts)
 app.command("export")(data_commands.export_posts)
 app.command("purge")(data_commands.purge_posts)

@@ -1,0 +1,39 @@
+"""The topics in a store, and what the operator has said of each."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from knowledge import schema
+from knowledge.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Topic:
+    name: str
+    policy: dict[str, Any]  # as last run; an imported topic's has only a name and no seeds
+    paused: bool
+
+    @property
+    def seeds(self) -> list[str]:
+        return list(self.policy.get("seeds", ()))
+
+
+def every(connection: Connection) -> list[Topic]:
+    rows = connection.execute(select(schema.topics).order_by(schema.topics.c.topic))
+    return [Topic(row.topic, row.policy, row.paused) for row in rows]
+
+
+def find(connection: Connection, name: str | None) -> Topic:
+    """The topic of that name, or with no name the only one."""
+    known = every(connection)
+    if not known:
+        raise InputError("the store holds no topic yet")
+    matching = [topic for topic in known if name in (None, topic.name)]
+    if len(matching) == 1:
+        return matching[0]
+    names = ", ".join(topic.name for topic in known)
+    if name is None:
+        raise InputError(f"give --topic, with one that the store holds: {names}")
+    raise InputError(f"no topic is called {name!r}: the store holds {names}")

@@ -1,0 +1,154 @@
+"""The commands that show what the tracker did."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from console.options import DEFAULT_STORE, StoreOption
+from knowledge.errors import InputError
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from console.desk.topics import Topic
+
+UNHEALTHY = 3  # the exit code; 1 is an error, and 2 a mistyped command
+FOLLOW_SECONDS = 0.5
+
+TopicOption = Annotated[str | None, typer.Option(help="Needed if the store has several.")]
+AnyTopicOption = Annotated[str | None, typer.Option(help="By default, every topic.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@contextmanager
+def reading(store: Path, topic: str | None) -> Iterator[tuple["Connection", "Topic"]]:
+    from console.desk import topics
+    from knowledge.database import Database
+
+    with closing(Database(store, create=False)) as database, database.read() as connection:
+        yield connection, topics.find(connection, topic)
+
+
+def status(
+    topic: AnyTopicOption = None, json: JsonOption = False, store: StoreOption = DEFAULT_STORE
+) -> None:
+    """Show each topic's health, volume, spend, quality and gaps. Exits with 3 if one is unhealthy."""
+    from console import terminal
+    from console.desk import topics
+    from console.desk.status import is_tracker_running, status
+    from knowledge.database import Database
+
+    with closing(Database(store, create=False)) as database, database.read() as connection:
+        is_running = is_tracker_running(store)
+        chosen = topics.every(connection) if topic is None else []
+        chosen = chosen or [topics.find(connection, topic)]
+        found = [status(connection, one, time.time(), is_running=is_running) for one in chosen]
+    healthy = all(one.healthy for one in found)
+    if json:
+        terminal.say_json({"healthy": healthy, "running": is_running, "topics": found})
+    else:
+        terminal.say(*[line for one in found for line in ("", *terminal.status_lines(one))][1:])
+    if not healthy:
+        raise typer.Exit(UNHEALTHY)
+
+
+def log(
+    topic: AnyTopicOption = None,
+    source: Annotated[str | None, typer.Option(help="Only entries about this source.")] = None,
+    event: Annotated[
+        list[str] | None, typer.Option(help="Such as adopted or retired. May be repeated.")
+    ] = None,
+    grep: Annotated[str | None, typer.Option(help="Text in the subject or the reason.")] = None,
+    since: Annotated[str | None, typer.Option(help="From this date or time, in UTC.")] = None,
+    until: Annotated[
+        str | None, typer.Option(help="Before this time, or to the end of this date.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Also routine steps: proposals, counts, probes, labels.")
+    ] = False,
+    last: Annotated[
+        int | None,
+        typer.Option("--last", "-n", min=0, max=10**9, help="Only so many, from the end."),
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on printing entries as they come.")
+    ] = False,
+    json: Annotated[bool, typer.Option("--json", help="Print a line of JSON for each.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Show the journal of decisions, oldest first."""
+    from dataclasses import replace
+
+    from console import terminal
+    from console.desk import decisions, topics
+    from knowledge.database import Database
+    from knowledge.dates import parse_end, parse_moment
+
+    start, end = parse_moment(since) if since else None, parse_end(until) if until else None
+    if start is not None and end is not None and end <= start:
+        raise InputError("--until must be later than --since")
+    events = [name.strip().lower() for name in event or ()]
+    source = source and source.lower()
+    wanted = decisions.Filter(topic, source, events, everything, (), grep, start, end)
+    with closing(Database(store, create=False)) as database, suppress(KeyboardInterrupt):
+        while True:
+            with database.read() as connection:
+                if topic is not None:
+                    topics.find(connection, topic)
+                entries = decisions.latest(connection, wanted, last)
+                wanted, last = replace(wanted, after=decisions.last_number(connection)), None
+            for entry in reversed(entries):
+                if json:
+                    terminal.say_json(entry, indented=False)
+                else:
+                    terminal.say(terminal.decision_line(entry))
+            if not follow:
+                break
+            time.sleep(FOLLOW_SECONDS)
+    if not (entries or follow):
+        typer.echo("No entry of the journal matches.", err=True)
+
+
+def explain(
+    subject: Annotated[
+        str, typer.Argument(help="A term or clause, in quotes; or a post's id or address.")
+    ],
+    topic: TopicOption = None,
+    json: JsonOption = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Say why a term is in the query or out of it, or why a post was delivered or not."""
+    from console import terminal
+    from console.desk.explain import explain
+
+    with reading(store, topic) as (connection, chosen):
+        found = explain(connection, chosen, subject)
+    if json:
+        terminal.say_json(found)
+    else:
+        terminal.say(*terminal.explanation_lines(found))
+
+
+def versions(
+    topic: TopicOption = None, json: JsonOption = False, store: StoreOption = DEFAULT_STORE
+) -> None:
+    """List the versions of a topic's query, to choose one for `rollback`."""
+    from console import terminal
+    from console.desk.terms import versions
+
+    with reading(store, topic) as (connection, chosen):
+        found = versions(connection, chosen.name)
+    if json:
+        terminal.say_json(found)
+        return
+    for version in found:
+        terminal.say(
+            f"{version.version:>4}  {version.at}  {version.source}  {' OR '.join(version.clauses)}",
+            f"      {version.reason}",
+        )
+    if not found:
+        terminal.say(f"{chosen.name} has had no query.")
