@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import structlog
 from sqlalchemy import Connection, select
@@ -130,7 +130,7 @@ class Loop:
     def _record(self, outcome: Outcome, trouble: str | None) -> None:
         track, now = self.track, self.track.clock()
         memory, entries = track.memory, []
-        status: dict[str, object] = {"health": outcome.health, "summary": outcome.summary}
+        status: dict[str, Any] = {"health": outcome.health, "summary": outcome.summary}
         if trouble:
             event = "source failed" if trouble == troubles.FAILURE else "cycle failed"
             if outcome.wait is None:

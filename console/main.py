@@ -13,6 +13,7 @@ from console import (
     desk_commands,
     replay_commands,
     review_commands,
+    service_commands,
     steering_commands,
 )
 from knowledge.errors import TopictrackError
@@ -42,6 +43,9 @@ app.command("suggest")(steering_commands.suggest)
 app.command("label")(steering_commands.label)
 app.command("review")(review_commands.review)
 app.command("report")(review_commands.report)
+app.command("init")(service_commands.init)
+app.command("check")(service_commands.check)
+app.command("run")(service_commands.run)
 app.command("import")(data_commands.import_posts)
 app.command("export")(data_commands.export_posts)
 app.command("purge")(data_commands.purge_posts)

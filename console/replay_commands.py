@@ -1,13 +1,12 @@
 """The commands that run the loop on a recorded or a simulated stream."""
 
-import gc
-import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from console.computing import prepare_to_compute
 from knowledge.errors import InputError
 
 SMALLEST_BUDGET = 10  # one page
@@ -59,7 +58,7 @@ def replay(
     verbose: Annotated[bool, typer.Option("--verbose", help="Log every phase.")] = False,
 ) -> None:
     """Follow a topic through a recorded stream, searching and paying as on a network."""
-    _prepare_to_compute()
+    prepare_to_compute()
     from pydantic import ValidationError
 
     from console import logs
@@ -94,14 +93,7 @@ def demo(
     ] = None,
 ) -> None:
     """Watch the tracker follow a simulated topic. It needs no network and no account."""
-    _prepare_to_compute()
+    prepare_to_compute()
     from console.demo import demo
 
     demo(out)
-
-
-def _prepare_to_compute() -> None:
-    # The arrays are small, so more threads only spin; and the many posts hold no cycles.
-    for pool in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
-        os.environ.setdefault(pool, "1")
-    gc.set_threshold(200_000)
