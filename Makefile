@@ -24,3 +24,4 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tracking
 	$(BIN)/python -m benchmarks.engagement
+	$(BIN)/python -m benchmarks.expiry

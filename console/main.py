@@ -11,6 +11,7 @@ import typer
 from console import (
     data_commands,
     desk_commands,
+    outdated_commands,
     replay_commands,
     review_commands,
     service_commands,
@@ -46,6 +47,9 @@ app.command("report")(review_commands.report)
 app.command("init")(service_commands.init)
 app.command("check")(service_commands.check)
 app.command("run")(service_commands.run)
+app.command("outdated")(outdated_commands.outdated)
+app.command("expire")(outdated_commands.expire)
+app.command("expiry-report")(outdated_commands.expiry_report)
 app.command("import")(data_commands.import_posts)
 app.command("export")(data_commands.export_posts)
 app.command("purge")(data_commands.purge_posts)

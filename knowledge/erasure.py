@@ -12,7 +12,7 @@ import orjson
 from sqlalchemy import Connection, Pool, Row, bindparam, event, select
 
 from knowledge.database import LOCK_WAIT_SECONDS, insert
-from knowledge.schema import fetches, labels, posts, readings, verdicts, watches
+from knowledge.schema import fetches, labels, posts, readings, topics, verdicts, watches
 from knowledge.times import DAY
 
 T = TypeVar("T")
@@ -85,6 +85,14 @@ def expire(connection: Connection, topic: str, retention_days: float, now: float
                 table.delete().where(table.c.topic == topic, table.c.post.in_(chunk))
             )
     return len(old)
+
+
+def erase_unheld(connection: Connection, numbers: Sequence[int], now: float) -> None:
+    """Erase those of a batch of posts that no topic holds any longer."""
+    holders = connection.scalars(select(topics.c.topic)).all()  # lets the key be used
+    holding = verdicts.c.topic.in_(holders), verdicts.c.post.in_(numbers)
+    held = connection.scalars(select(verdicts.c.post).where(*holding))
+    _blank(connection, list(set(numbers).difference(held)), now)
 
 
 def _blank(connection: Connection, numbers: Sequence[int], now: float) -> None:

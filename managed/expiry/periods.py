@@ -1,0 +1,85 @@
+"""Calendar arithmetic. A week runs from Monday to Sunday."""
+
+from calendar import monthrange
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from dateutil.easter import EASTER_ORTHODOX, easter
+
+THURSDAY, SUNDAY = 3, 6
+
+
+class Period(NamedTuple):
+    first: date
+    last: date
+
+    def days_from(self, day: date) -> int:
+        """Positive for a period that is still to come, and 0 for one that holds the day."""
+        return max((self.first - day).days, 0) + min((self.last - day).days, 0)
+
+
+def one_day(day: date) -> Period:
+    return Period(day, day)
+
+
+def months(year: int, last_month: int, count: int = 1) -> Period:
+    end = date(year, last_month, monthrange(year, last_month)[1])
+    return Period(add_months(end.replace(day=1), 1 - count), end)
+
+
+def add_months(day: date, count: int) -> date:
+    year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
+    return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
+
+
+def moved(day: date, unit: str, count: int) -> date:
+    if unit in ("month", "quarter", "year"):
+        return add_months(day, count * {"month": 1, "quarter": 3, "year": 12}[unit])
+    return day + timedelta(count * {"hour": 0, "day": 1, "week": 7, "weekend": 7}[unit])
+
+
+def end_of(unit: str, day: date) -> date:
+    """The last day of the week, month, quarter or year that holds a day."""
+    if unit in ("week", "weekend"):
+        return in_week_of(day, SUNDAY)
+    length = {"month": 1, "quarter": 3, "year": 12}[unit]
+    return months(day.year, day.month + -day.month % length).last
+
+
+def in_week_of(day: date, weekday: int) -> date:
+    return day + timedelta(weekday - day.weekday())
+
+
+def on_or_after(day: date, weekday: int) -> date:
+    return day + timedelta((weekday - day.weekday()) % 7)
+
+
+def on_or_before(day: date, weekday: int) -> date:
+    return day - timedelta((day.weekday() - weekday) % 7)
+
+
+def _thanksgiving(year: int) -> date:
+    return on_or_after(date(year, 11, 22), THURSDAY)
+
+
+HOLIDAYS: dict[str, Callable[[int], date]] = {
+    "new year": lambda year: date(year, 1, 1),
+    "orthodox christmas": lambda year: date(year, 1, 7),
+    "valentine": lambda year: date(year, 2, 14),
+    "carnival": lambda year: easter(year) - timedelta(47),
+    "good friday": lambda year: easter(year) - timedelta(2),
+    "easter": easter,
+    "orthodox easter": lambda year: easter(year, EASTER_ORTHODOX),
+    "victory day": lambda year: date(year, 5, 9),
+    "ukrainian independence": lambda year: date(year, 8, 24),
+    "halloween": lambda year: date(year, 10, 31),
+    "thanksgiving": _thanksgiving,
+    "black friday": lambda year: _thanksgiving(year) + timedelta(1),
+    "christmas eve": lambda year: date(year, 12, 24),
+    "christmas": lambda year: date(year, 12, 25),
+    "boxing day": lambda year: date(year, 12, 26),
+    "new year's eve": lambda year: date(year, 12, 31),
+    # Ukraine moved it to December in 2023.
+    "ukrainian christmas": lambda year: date(year, 12, 25) if year >= 2023 else date(year, 1, 7),
+}
