@@ -5,7 +5,6 @@ from alembic import op
 revision = "0003"
 down_revision = "0002"
 
-_IS_KEPT = "(SELECT deleted_at IS NULL FROM posts WHERE number = OLD.post)"
 # Naming the topics lets the key of `verdicts` be used.
 _HOLDERS = "FROM verdicts AS held WHERE topic IN (SELECT topic FROM topics) AND post = NEW.number"
 
@@ -14,6 +13,15 @@ def _kind(row: str) -> str:
     return f"""CASE WHEN {row}.quarantine IS NOT NULL THEN 'quarantined'
         WHEN NOT {row}.relevant THEN 'rejected' WHEN {row}.by_seed THEN 'seed'
         WHEN {row}.source = 'import' THEN 'imported' ELSE 'expansion' END"""
+
+
+def _kind_unless_erased(row: str) -> str:
+    is_erased = f"(SELECT deleted_at NOTNULL FROM posts WHERE number = {row}.post)"
+    return f"CASE WHEN {is_erased} THEN 'erased' ELSE {_kind(row)} END"
+
+
+def _counted_by(row: str) -> str:
+    return f"({_kind(row)}, {row}.topic, {row}.created_at, {row}.source, {row}.clause)"
 
 
 def _count(row: str, kind: str, step: int, rows: str = "WHERE true") -> str:
@@ -28,23 +36,17 @@ def _count(row: str, kind: str, step: int, rows: str = "WHERE true") -> str:
 
 
 def upgrade() -> None:
-    old, new, erased = _kind("OLD"), _kind("NEW"), "'erased'"
+    add = _count("NEW", _kind_unless_erased("NEW"), 1)
+    subtract = _count("OLD", _kind_unless_erased("OLD"), -1)
+    has_moved = f"{_counted_by('OLD')} != {_counted_by('NEW')}"
     for name, when, body in (
-        ("held", "INSERT ON verdicts", _count("NEW", new, 1)),
-        (
-            "judged",
-            f"UPDATE ON verdicts WHEN {old} != {new} AND {_IS_KEPT}",
-            _count("OLD", old, -1) + _count("NEW", new, 1),
-        ),
-        (
-            "released",
-            "DELETE ON verdicts",
-            _count("OLD", f"CASE WHEN {_IS_KEPT} THEN {old} ELSE {erased} END", -1),
-        ),
+        ("held", "INSERT ON verdicts", add),
+        ("judged", f"UPDATE ON verdicts WHEN {has_moved}", subtract + add),
+        ("released", "DELETE ON verdicts", subtract),
         (
             "erased",
             "UPDATE OF deleted_at ON posts WHEN OLD.deleted_at IS NULL AND NEW.deleted_at NOTNULL",
-            _count("held", _kind("held"), -1, _HOLDERS) + _count("held", erased, 1, _HOLDERS),
+            _count("held", _kind("held"), -1, _HOLDERS) + _count("held", "'erased'", 1, _HOLDERS),
         ),
     ):
         op.execute(f"CREATE TRIGGER count_{name} AFTER {when} BEGIN {body} END")
