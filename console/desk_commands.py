@@ -1,5 +1,6 @@
 """The commands that show what the tracker did."""
 
+import gc
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -36,7 +37,8 @@ def reading(store: Path, topic: str | None) -> Iterator[tuple["Connection", "Top
 def status(
     topic: AnyTopicOption = None, json: JsonOption = False, store: StoreOption = DEFAULT_STORE
 ) -> None:
-    """Show each topic's health, volume, spend, quality and gaps. Exits with 3 if one is unhealthy."""
+    """Show each topic's health, volume, spend, quality and gaps. Exits 3 if one is unhealthy."""
+    gc.set_threshold(200_000)  # most of its time goes on imports, which leave nothing to collect
     from console import terminal
     from console.desk import topics
     from console.desk.status import is_tracker_running, status

@@ -47,12 +47,16 @@ def _steer(store: Path, topic: str | None, *orders: tuple[str, str]) -> None:
     terminal.say(*told)
 
 
-def pin(clause: ClauseArgument, topic: TopicOption = None, store: StoreOption = DEFAULT_STORE) -> None:
+def pin(
+    clause: ClauseArgument, topic: TopicOption = None, store: StoreOption = DEFAULT_STORE
+) -> None:
     """Keep a clause in the query, whatever the tracker makes of it."""
     _steer(store, topic, ("pin", clause))
 
 
-def unpin(clause: ClauseArgument, topic: TopicOption = None, store: StoreOption = DEFAULT_STORE) -> None:
+def unpin(
+    clause: ClauseArgument, topic: TopicOption = None, store: StoreOption = DEFAULT_STORE
+) -> None:
     """Leave a pinned clause to the tracker again."""
     _steer(store, topic, ("unpin", clause))
 
@@ -62,7 +66,9 @@ def ban(term: TermArgument, topic: TopicOption = None, store: StoreOption = DEFA
     _steer(store, topic, ("ban", term))
 
 
-def unban(term: TermArgument, topic: TopicOption = None, store: StoreOption = DEFAULT_STORE) -> None:
+def unban(
+    term: TermArgument, topic: TopicOption = None, store: StoreOption = DEFAULT_STORE
+) -> None:
     """Lift a ban."""
     _steer(store, topic, ("unban", term))
 
@@ -116,7 +122,9 @@ def suggest(
     if found:
         terminal.say("Answer with --accept CLAUSE or --reject CLAUSE.")
     elif chosen.policy.get("new_terms") == "apply":
-        terminal.say("No term is waiting. Terms wait only under a policy with `new_terms: suggest`.")
+        terminal.say(
+            "No term is waiting. Terms wait only under a policy with `new_terms: suggest`."
+        )
     else:
         terminal.say("No term is waiting.")
 
@@ -125,7 +133,9 @@ def label(
     count: Annotated[int, typer.Option("--count", "-n", min=1, help="How many posts.")] = 20,
     teach: Annotated[
         bool,
-        typer.Option("--teach", help="Ask about the least certain posts, to teach the classifiers."),
+        typer.Option(
+            "--teach", help="Ask about the least certain posts, to teach the classifiers."
+        ),
     ] = False,
     topic: TopicOption = None,
     store: StoreOption = DEFAULT_STORE,
@@ -143,7 +153,9 @@ def label(
             _interview(database, name, use, count)
         with database.read() as connection:
             tally = labelling.tally(connection, name)[use]
-    terminal.say("", f"{use.title()} labels: {tally['labelled']:,}, on the topic: {tally['on_topic']:,}.")
+    terminal.say(
+        "", f"{use.title()} labels: {tally['labelled']:,}, on the topic: {tally['on_topic']:,}."
+    )
 
 
 def _interview(database: "Database", topic: str, use: str, count: int) -> None:
@@ -158,7 +170,9 @@ def _interview(database: "Database", topic: str, use: str, count: int) -> None:
     again: list[HeldPost] = []  # taken back, to be asked anew
     while len(done) < count:
         with database.read() as connection:
-            post = again.pop() if again else labelling.next_post(connection, topic, use, skipped, dice)
+            post = (
+                again.pop() if again else labelling.next_post(connection, topic, use, skipped, dice)
+            )
         if post is None:
             terminal.say("", labelling.NOTHING_LEFT[use])
             return
@@ -174,7 +188,9 @@ def _interview(database: "Database", topic: str, use: str, count: int) -> None:
                 again += [post, done.pop()] if done else [post]
             case answer:
                 with database.write() as connection:
-                    labelling.label(connection, topic, post.number, answer == "yes", use, time.time())
+                    labelling.label(
+                        connection, topic, post.number, answer == "yes", use, time.time()
+                    )
                 done.append(post)
 
 

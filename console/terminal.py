@@ -52,7 +52,9 @@ def status_lines(status: Status) -> Iterator[str]:
     yield from (_field(allowance.name, str(allowance)) for allowance in spend.allowances)
     yield _field("gaps", _gaps(status))
     if status.suggestions:
-        yield _field("suggested", f"{counted(status.suggestions, 'clause')}: see `topictrack suggest`")
+        yield _field(
+            "suggested", f"{counted(status.suggestions, 'clause')}: see `topictrack suggest`"
+        )
     for track in status.tracks:
         yield f"  on {track.source}: {track.health}, {track.summary}"
         yield _field("  last cycle", f"{track.cycled_at} UTC" if track.cycled_at else "none yet")

@@ -134,7 +134,7 @@ def _fate(connection: Connection, topic: Topic, term: Term) -> str:
     events, phrase = {
         "active": (["adopted"], "has been in the query since"),
         "suggested": (["suggested"], "has waited for the operator's answer since"),
-        "retired": (["retired", "refused"], "has been out of the query since"),
+        "retired": (["retired", "refused", "rolled back"], "has been out of the query since"),
         "candidate": (["proposed"], "is not in the query, and has been a candidate since"),
     }[term.state]
     wanted = decisions.Filter(topic.name, term.source, events, subjects=[term.key])
@@ -157,7 +157,9 @@ def _numbers(connection: Connection, typed: str) -> dict[int, bool]:
     platforms = connection.scalars(select(stored.platform).distinct()).all()
     wanted = select(stored.number, stored.deleted_at.is_not(None))
     ids = [typed, *_ID_IN_ADDRESS.findall(typed)]
-    found = connection.execute(wanted.where(stored.platform.in_(platforms), stored.id.in_(ids))).all()
+    found = connection.execute(
+        wanted.where(stored.platform.in_(platforms), stored.id.in_(ids))
+    ).all()
     if not found and typed.startswith("http"):
         found = connection.execute(wanted.where(stored.url == typed).limit(1)).all()
     return {number: bool(erased) for number, erased in found}

@@ -55,7 +55,9 @@ def tally(connection: Connection, topic: str) -> dict[str, dict[str, int]]:
     found = {}
     for use in USES:
         mine = counts.where(labels.c.topic == topic, labels.c.random == (use == "random"))
-        found[use] = dict(zip(("labelled", "on_topic"), connection.execute(mine).one(), strict=True))
+        found[use] = dict(
+            zip(("labelled", "on_topic"), connection.execute(mine).one(), strict=True)
+        )
     return found
 
 

@@ -11,7 +11,7 @@ from console.desk.wording import Moment
 from console.exports.selection import Selection
 from knowledge.posts import post_from
 from knowledge.query import Clause, Searchable, kind_of
-from knowledge.schema import labels, posts, verdicts
+from knowledge.schema import labels, verdicts
 from knowledge.text import fold, tokens, without_cut_end, words_of
 
 VERDICTS = ("delivered", "rejected", "quarantined", "all")
@@ -76,7 +76,9 @@ def opening(text_: str) -> str:
     return " ".join(kept[:_OPENING_WORDS])
 
 
-def distinct(found: list[HeldPost], most: int, known: frozenset[str] = frozenset()) -> list[HeldPost]:
+def distinct(
+    found: list[HeldPost], most: int, known: frozenset[str] = frozenset()
+) -> list[HeldPost]:
     """The first posts that repeat neither each other nor a `known` opening."""
     kept: dict[str, HeldPost] = {}
     for post in found:

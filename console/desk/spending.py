@@ -59,6 +59,7 @@ def spending(connection: Connection, topic: Topic, now: float, *, has_ended: boo
     # The ledger keeps whole days, so the pace is taken from the start of one.
     began = min((track.began_at for track in mine), default=now)
     lately = max(began, (now // DAY - PACE_DAYS) * DAY)
+    limits: list[tuple[str, Any, Any, str]]
     limits = [("budget", topic.policy.get("budget"), ledger.spent_by_topic, topic.name)]
     for track in mine:
         settings = topic.policy.get("sources", {}).get(track.source) or {}

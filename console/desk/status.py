@@ -78,7 +78,8 @@ def status(connection: Connection, topic: Topic, now: float, *, is_running: bool
             volume.delivered_by_hour(connection, topic.name, now - DAY + HOUR).values()
         ),
         spend=spending.spending(connection, topic, now, has_ended=has_ended),
-        suggestions=connection.scalar(suggested.filter_by(topic=topic.name, state="suggested")) or 0,
+        suggestions=connection.scalar(suggested.filter_by(topic=topic.name, state="suggested"))
+        or 0,
         gaps=volume.gaps(connection, topic.name),
         tracks=tracks,
     )

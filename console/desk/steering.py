@@ -57,7 +57,8 @@ def steer(
     entry = Entry(step.event, step.reason, step.subject, {"by": "operator"})
     journal.record(connection, topic.name, "", now, [entry])
     if healths <= {"ended", "parked"}:
-        when = f"only if the topic is run again: it {'is parked' if 'parked' in healths else 'has ended'}"
+        state = "is parked" if "parked" in healths else "has ended"
+        when = f"only if the topic is run again: it {state}"
     elif is_tracker_running(store):
         when = "at the tracker's next cycle"
     else:

@@ -60,7 +60,9 @@ def terms(connection: Connection, topic: str) -> list[Term]:
         posts[row.source, row.clause][row.kind] = row.posts
     lives = _lives(versions(connection, topic))
     clauses = schema.clauses.c
-    tried = select(*clauses["key", "clause", "source", "state", "origin", "proposed_at", "precision"])
+    tried = select(
+        *clauses["key", "clause", "source", "state", "origin", "proposed_at", "precision"]
+    )
     found = []
     for row in connection.execute(tried.where(clauses.topic == topic, clauses.origin != TRAFFIC)):
         name = row.source, row.key

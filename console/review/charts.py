@@ -1,4 +1,4 @@
-"""The geometry of the charts, in percent of a plot's width and height, so that they fit any screen."""
+"""The geometry of the charts, in percent of a plot's width and height, so that any screen fits."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -69,7 +69,9 @@ class Bars(NamedTuple):
 def bars(series: Series, kinds: Sequence[str]) -> Bars:
     """The kinds stacked, the first at the foot."""
     axis = Axis(series.span)
-    tallest = max((sum(counts[kind] for kind in kinds) for counts in series.bars.values()), default=0)
+    tallest = max(
+        (sum(counts[kind] for kind in kinds) for counts in series.bars.values()), default=0
+    )
     step = _round_up(max(tallest / 4, 1))
     top = step * max(math.ceil(tallest / step), 1)
     slot = 100 * series.step / series.span.length

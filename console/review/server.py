@@ -67,7 +67,9 @@ def application(database: Database, guard: Guard) -> FastAPI:
     page = Page(database)
 
     @app.middleware("http")
-    async def guarded(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+    async def guarded(
+        request: Request, answer: Callable[[Request], Awaitable[Response]]
+    ) -> Response:
         path = request.scope["path"]
         response: Response
         is_open = path == "/sign-in" or path.startswith("/static/")
@@ -108,7 +110,9 @@ class Page:
         self._messages = deque[Message](maxlen=100)
 
     def render(self, template: str, status: int = 200, /, **variables: Any) -> Response:
-        return HTMLResponse(self._templates.get_template(f"{template}.html").render(variables), status)
+        return HTMLResponse(
+            self._templates.get_template(f"{template}.html").render(variables), status
+        )
 
     def show(self, name: str, asked: Mapping[str, str]) -> Response:
         view = _view(name)
@@ -116,7 +120,9 @@ class Page:
             known = topics.every(connection)
             topic = known[0] if known else None
             try:
-                topic = topics.find(connection, asked.get("topic", topic and topic.name))
+                topic = topics.find(
+                    connection, asked.get("topic") or (topic.name if topic else None)
+                )
                 visit = Visit(connection, self._database.folder, topic, asked, time.time())
                 template, status, variables = view.name, 200, view.make(visit)
             except InputError as fault:
@@ -126,7 +132,13 @@ class Page:
             return _address(to, {"topic": topic and topic.name, **parameters})
 
         message = next((one for one in list(self._messages) if one.key == asked.get("told")), None)
-        frame: dict[str, Any] = {"view": view, "views": VIEWS, "topics": known, "topic": topic, "message": message}
+        frame: dict[str, Any] = {
+            "view": view,
+            "views": VIEWS,
+            "topics": known,
+            "topic": topic,
+            "message": message,
+        }
         frame |= {"asked": asked, "link": link}
         frame["here"] = _address(view.name, {**asked, "topic": topic and topic.name, "told": None})
         return self.render(template, status, **frame, **variables)
@@ -137,7 +149,9 @@ class Page:
         try:
             with self._database.write() as connection:
                 topic = topics.find(connection, asked.get("topic"))
-                told = _carry_out(Visit(connection, self._database.folder, topic, form, time.time()))
+                told = _carry_out(
+                    Visit(connection, self._database.folder, topic, form, time.time())
+                )
             self._messages.append(Message(key, told, is_refusal=False))
         except InputError as fault:
             self._messages.append(Message(key, f"Not done: {fault}.", is_refusal=True))

@@ -13,8 +13,17 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
-from console.desk import decisions, explain, labelling, posts, quality, spending, steering, terms
-from console.desk import volume
+from console.desk import (
+    decisions,
+    explain,
+    labelling,
+    posts,
+    quality,
+    spending,
+    steering,
+    terms,
+    volume,
+)
 from console.desk.graph import graph
 from console.desk.status import Status, is_tracker_running, status
 from console.desk.topics import Topic
@@ -69,7 +78,9 @@ def overview(visit: Visit) -> Variables:
         "status": visit.status(),
         "volume": volume.series(connection, name),
         "waiting": len(steering.unanswered(connection, visit.topic)),
-        "notices": decisions.latest(connection, decisions.Filter(name, events=decisions.NOTICES), 4),
+        "notices": decisions.latest(
+            connection, decisions.Filter(name, events=decisions.NOTICES), 4
+        ),
         "recent": decisions.latest(connection, decisions.Filter(name, routine=False), 5),
     }
 

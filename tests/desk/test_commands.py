@@ -1,0 +1,155 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from knowledge import erasure, schema, tracks
+from knowledge.errors import InputError
+from knowledge.times import HOUR
+from managed.lock import only_one
+
+
+def test_status_gives_every_figure(run, database):
+    with only_one(database.folder):
+        [topic] = json.loads(run("status", "--json"))["topics"]
+        text = run("status")
+    kinds = {"seed": 2, "expansion": 3, "imported": 0, "rejected": 2, "quarantined": 1, "erased": 0}
+    assert topic["posts"] == {"delivered": 5, **kinds}
+    [budget] = topic["spend"]["allowances"]
+    assert (budget["spent"], budget["days_left"]) == (200, pytest.approx(8, abs=0.02))
+    assert topic["tracks"][0]["quality"]["recall"] == {"estimate": 0.6, "low": 0.4, "high": 0.75}
+    assert topic["gaps"][0]["start"].endswith("Z")
+    for part in ("flood: ok", "8 days left", "0.90 (0.80–0.95)", "2.0 hours", "thin evidence"):
+        assert part in text
+
+
+@pytest.mark.parametrize(
+    ("stored", "late", "failures", "is_running", "health", "code"),
+    [
+        ("idle", 0, 0, True, "idle", 0),
+        ("paused", 0, 0, True, "paused", 0),
+        ("ended", HOUR, 0, False, "ended", 0),
+        ("retrying", 0, 1, True, "retrying", 0),
+        ("retrying", 0, 3, True, "retrying", 3),
+        ("ok", 0, 0, False, "stopped", 3),
+        ("ok", HOUR, 0, True, "stalled", 3),
+        ("degraded", 0, 0, True, "degraded", 3),
+        ("parked", 0, 0, True, "parked", 3),
+        ("out of budget", 0, 0, True, "out of budget", 3),
+    ],
+)
+def test_status_exits_by_health(run, database, stored, late, failures, is_running, health, code):
+    at, memory = time.time() - late, tracks.Memory(0, failures=failures).to_json()
+    with database.write() as connection:
+        row = {"health": stored, "due_at": at, "cycled_at": at, "memory": memory}
+        tracks.update(connection, "flood", "bluesky", **row)
+    with only_one(database.folder if is_running else database.folder.parent):
+        assert json.loads(run("status", "--json", code=code))["topics"][0]["health"] == health
+
+
+@pytest.mark.parametrize(("command", "allowed"), [("--help", set()), ("status", {"sqlalchemy"})])
+def test_quick_commands_load_no_heavy_library(database, command, allowed):
+    program = "from console.main import main; main()"
+    arguments = [command, "--store", str(database.folder)] if command == "status" else [command]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-c", program, *arguments],
+        capture_output=True,
+        text=True,
+    )
+    loaded = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
+    heavy = {"sqlalchemy", "alembic", "yaml", "structlog", "numpy", "scipy", "networkx"}
+    assert "knowledge.policy" not in done.stderr  # Typer loads pydantic, but builds no model
+    assert "flood" in done.stdout or "Usage" in done.stdout
+    assert loaded & {*heavy, "sklearn", "fastapi", "jinja2", "httpx"} == allowed
+
+
+def test_log_is_filtered(run):
+    def subjects(*options):
+        return [json.loads(line)["subject"] for line in run("log", "--json", *options).splitlines()]
+
+    assert subjects() == ["#flood", "sandbags", "ferry", "levee", "#golf"]
+    assert subjects("--all", "-n", 3) == ["levee", "levee", "#golf"]
+    assert subjects("--event", "Adopted", "--grep", "LOOK") == ["sandbags"]
+    assert subjects("--since", time.time() - 30 * HOUR) == ["levee", "#golf"]
+    assert subjects("--grep", "%") == subjects("--source", "x") == []
+    with pytest.raises(InputError, match="the store holds flood"):
+        run("log", "--topic", "flod")
+
+
+def test_log_follows_the_journal(run, spawn):
+    with spawn("log", "--follow", "-n", "1") as child:
+        assert "rival story #golf" in child.stdout.readline()
+        run("pin", "bridge")
+        assert "pinned bridge" in child.stdout.readline()
+
+
+@pytest.mark.parametrize(
+    ("subject", "parts"),
+    [
+        ("#Flood", ["is in the query", "It is a seed", "over the bridge"]),
+        ("sandbags", ["its posts look right", "3 posts, 2 of them delivered", "rejected 0.48"]),
+        ("ferry", ["is not in the query", "its voices say", "a ferry timetable"]),
+        ("levee", ["waited for the operator", "it adds about 40"]),
+        ("#giveaway", ["It is banned"]),
+        ("bridge", ["never proposed", "over the bridge"]),
+        ("this", ["never proposed"]),
+        ('"101"', ["101 is not in the query"]),
+        ("103", ["It is delivered", "80%", "by sandbags", "would not have", "for 2.5 posts"]),
+        ("https://x.com/alice/status/107?s=20", ["It is rejected", "5%"]),
+        ("108", ["quarantined: many accounts"]),
+    ],
+)
+def test_explain_says_why(run, subject, parts):
+    text = run("explain", subject)
+    assert [part for part in parts if part not in text] == []
+    assert json.loads(run("explain", subject, "--json"))["reasons"][0] in text
+
+
+def test_explain_refuses_posts_that_are_not_held(run, database):
+    with database.write() as connection:
+        erasure.erase(connection, "bluesky", ["101"], time.time())
+    with pytest.raises(InputError, match="erased"):
+        run("explain", "101")
+    with pytest.raises(InputError, match="does not hold"):
+        run("explain", "1440716895355764743")
+
+
+def test_text_stays_text_in_a_terminal(run):
+    text, as_json = run("explain", "102"), run("explain", "102", "--json")
+    assert "[bold]red[/bold]" in text and "evil line" in text
+    assert not {"\x1b", "\x9b", "\u202e", "\r"} & {*text, *as_json}
+    assert "\x1b[31m\x9b \u202e" in json.loads(as_json)["post"]["text"]
+
+
+def test_an_imported_topic_is_shown_and_not_steered(run, database, tmp_path):
+    file = tmp_path / "mine.csv"
+    file.write_text("id,text,created_at\n1,a quake,2024-03-01\n")
+    run("import", file, "--topic", "mine")
+    assert run("status", "--topic", "mine") == "mine: imported\n  delivered     1 (1 imported)\n"
+    assert "imported posts are not judged" in run("explain", "1", "--topic", "mine")
+    run("report", "--topic", "mine", "--out", tmp_path / "mine.html")
+    assert "The data set holds 1 post," in (tmp_path / "mine.html").read_text()
+    with pytest.raises(InputError, match="never tracked"):
+        run("pin", "quake", "--topic", "mine")
+    with pytest.raises(InputError, match="give --topic"):
+        run("pause")
+    with database.read() as connection:
+        assert not connection.execute(schema.orders.select()).all()
+
+
+def test_the_report_holds_the_method_and_no_people(run, tmp_path):
+    out = tmp_path / "report.html"
+    run("ban", "@carol")
+    run("report", "--out", out)
+    page = out.read_text()
+    wanted = ["seed #flood", "Version 3", "its posts look right", "an outage", "200 reads ($1.00)"]
+    wanted += ["0.90 (0.80–0.95)", "1 are reposts", "On 1 day", "by topictrack 0.", "banned @user_"]
+    assert [part for part in wanted if part not in page] == []
+    unwanted = ["Alice", "Smith", "@bob", "carol", "river", "<script", "href=", "src=", "url("]
+    assert [part for part in unwanted if part in page] == []
+    run("report", "--out", out, "--real-names")
+    assert "from:Alice Smith" in out.read_text()
+    with pytest.raises(InputError, match=r"\.html"):
+        run("report", "--out", tmp_path / "store" / "topictrack.db")
