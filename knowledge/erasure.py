@@ -93,6 +93,7 @@ def erase_unheld(connection: Connection, numbers: Sequence[int], now: float) -> 
     holding = verdicts.c.topic.in_(holders), verdicts.c.post.in_(numbers)
     held = connection.scalars(select(verdicts.c.post).where(*holding))
     _blank(connection, list(set(numbers).difference(held)), now)
+    connection.info[_LOG_WAIT] = 2_000  # also for the pages that went in the same transaction
 
 
 def _blank(connection: Connection, numbers: Sequence[int], now: float) -> None:

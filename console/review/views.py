@@ -28,11 +28,12 @@ from console.desk.graph import graph
 from console.desk.status import Status, is_tracker_running, status
 from console.desk.topics import Topic
 from console.review import layout
+from console.review.outdated import outdated_view
 from knowledge.errors import InputError
 
 POSTS_A_PAGE = 30
 ROWS_A_PAGE = 100
-GRAPH_VALUES = 56
+GRAPH_VALUES = 48
 Variables = dict[str, Any]
 
 
@@ -203,6 +204,7 @@ VIEWS = [
     View("spend", "Spend", spend),
     View("journal", "Journal", journal),
     View("posts", "Posts", posts_view),
+    View("outdated", "Outdated", outdated_view),
     View("suggestions", "Suggestions", suggestions),
     View("label", "Label", label),
     View("explain", "Explanation", explain_view, is_listed=False),

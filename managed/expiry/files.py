@@ -109,7 +109,7 @@ def _records(path: Path, day_first: bool | None, on_bad_line: OnBadLine) -> Iter
     @cache
     def shown_order() -> bool | None:
         rows = (row for _, row in _rows(path, lambda number, reason: None))
-        shown = {shows_day_first(str(_cell(row, "time"))) for row in rows} - {None}
+        shown = {shows_day_first(str(_posted(row))) for row in rows} - {None}
         return shown.pop() if len(shown) == 1 else None
 
     def read_day(written: Any) -> date | None:
@@ -165,6 +165,11 @@ def _cell(row: dict[str, Any], field: str) -> Any:
     return row[name] if name else None
 
 
+def _posted(row: dict[str, Any]) -> Any:
+    named = (value for name, value in row.items() if name.strip().lower() == "posted")
+    return next(named, None) or _cell(row, "time")
+
+
 def _item(row: dict[str, Any], read_day: DayReader) -> Item:
     cells = {name.strip().lower(): value for name, value in row.items()}
     text, title = _cell(row, "text"), cells.get("title")
@@ -172,11 +177,11 @@ def _item(row: dict[str, Any], read_day: DayReader) -> Item:
         raise InputError("its `text` is missing, or is not a string")
     if len(text) > MAX_TEXT:
         raise InputError(f"its text has over {MAX_TEXT:,} characters")
-    created = cells.get("posted") or _cell(row, "time")
     edited = next((cells[name] for name in _EDIT_COLUMNS if name in cells), None)
     if isinstance(edited, bool):  # says only whether it was
         edited = None
-    return Item(text, title if isinstance(title, str) else "", read_day(created), read_day(edited))
+    title = title if isinstance(title, str) else ""
+    return Item(text, title, read_day(_posted(row)), read_day(edited))
 
 
 def day_from(written: Any, day_first: bool | None) -> date | None:
