@@ -25,3 +25,5 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tracking
 	$(BIN)/python -m benchmarks.engagement
 	$(BIN)/python -m benchmarks.expiry
+	$(BIN)/python -m benchmarks.crawler found
+	$(BIN)/python -m benchmarks.crawler speed

@@ -1,6 +1,7 @@
 """Every chore. To add one, subclass `autonomic.chore.Chore` and list it here."""
 
 from autonomic.chore import Chore
+from autonomic.crawling import Crawling
 from autonomic.tidying import Purging, Retention
 from autonomic.watching import Watching
 
@@ -8,4 +9,5 @@ CHORES: list[type[Chore]] = [
     Retention,
     Purging,
     Watching,
+    Crawling,
 ]

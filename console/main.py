@@ -9,6 +9,7 @@ import sys
 import typer
 
 from console import (
+    crawl_commands,
     data_commands,
     desk_commands,
     outdated_commands,
@@ -50,6 +51,8 @@ app.command("run")(service_commands.run)
 app.command("outdated")(outdated_commands.outdated)
 app.command("expire")(outdated_commands.expire)
 app.command("expiry-report")(outdated_commands.expiry_report)
+app.command("crawl")(crawl_commands.crawl)
+app.command("export-pages")(crawl_commands.export_pages)
 app.command("import")(data_commands.import_posts)
 app.command("export")(data_commands.export_posts)
 app.command("purge")(data_commands.purge_posts)

@@ -5,7 +5,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo, WrapValidator, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    WrapValidator,
+    field_validator,
+)
 
 from knowledge.dates import parse_end, parse_moment
 from knowledge.errors import InputError
@@ -13,6 +20,7 @@ from knowledge.query import Clause, term_from
 from knowledge.settings import Budget, Section
 from knowledge.source_settings import Sources, Variable
 from knowledge.watch_settings import Watch, watch_in_policy
+from knowledge.web_settings import Web, web_in_policy
 
 __all__ = ["Alerts", "Budget", "Policy", "Purge", "topic_name"]
 
@@ -131,6 +139,9 @@ class Policy(Section):
     )
     discovery: bool = Field(
         default=True, description="Whether to look for sub-stories and their keywords."
+    )
+    web: Annotated[Web | None, BeforeValidator(web_in_policy)] = Field(
+        default=None, description="Follow links to web pages on the topic."
     )
     alerts: Alerts = Field(default=Alerts(), description="Where the addresses for alerts are kept.")
 

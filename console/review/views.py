@@ -29,6 +29,7 @@ from console.desk.status import Status, is_tracker_running, status
 from console.desk.topics import Topic
 from console.review import layout
 from console.review.outdated import outdated_view
+from console.review.web import web_view
 from knowledge.errors import InputError
 
 POSTS_A_PAGE = 30
@@ -207,5 +208,6 @@ VIEWS = [
     View("outdated", "Outdated", outdated_view),
     View("suggestions", "Suggestions", suggestions),
     View("label", "Label", label),
+    View("web", "Web", web_view),
     View("explain", "Explanation", explain_view, is_listed=False),
 ]

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -26,6 +26,8 @@ ROBOTS_RETRY = MINUTE
 _REDIRECTS = (301, 302, 303, 307, 308)
 _KINDS = ("text/html", "application/xhtml+xml", "text/plain", "")
 
+Objection = Callable[[str], str | None]  # why a redirect to this address is not to be followed
+
 # When each host was last asked. Topics share it, so that together they keep a host's pace.
 _asked_at: dict[str, float] = {}
 _turns = threading.Lock()
@@ -45,9 +47,9 @@ class Fetcher:
         self._resting_until: dict[str, float] = {}
         self.requests = 0  # for pages, with their redirects; not for robots.txt
 
-    def fetch(self, url: str) -> Document:
+    def fetch(self, url: str, objection: Objection = lambda target: None) -> Document:
         """The page, under the address at which its redirects end. Raises `PageError`."""
-        url, reply = self._follow(url, for_page=True)
+        url, reply = self._follow(url, objection, for_page=True)
         _check(url, reply)
         if reply.kind not in _KINDS:
             raise PageError(url, f"it is {quoted(reply.kind)}, not a web page")
@@ -62,7 +64,7 @@ class Fetcher:
             return replace(document, links=())
         return document
 
-    def _follow(self, start: str, *, for_page: bool) -> tuple[str, Download]:
+    def _follow(self, start: str, objection: Objection, *, for_page: bool) -> tuple[str, Download]:
         url = start
         for _ in range(MOST_REDIRECTS + 1):
             if for_page and not self._rules(url).can_fetch(url, USER_AGENT):
@@ -73,6 +75,8 @@ class Fetcher:
             target = resolved(reply.headers.get("location", ""), url)
             if target is None:
                 raise PageError(url, "it redirects to something other than a web page")
+            if cause := objection(target):
+                raise PageError(start, cause)
             url = target
         raise PageError(start, f"it redirects more than {MOST_REDIRECTS} times")
 
@@ -117,7 +121,7 @@ class Fetcher:
 
     def _read_rules(self, origin: str) -> Protego:
         """As RFC 9309 says: a missing file allows all, and an unreachable one nothing."""
-        url, reply = self._follow(f"{origin}/robots.txt", for_page=False)
+        url, reply = self._follow(f"{origin}/robots.txt", lambda target: None, for_page=False)
         if _is_temporary(reply.status):
             raise PageError(url, f"robots.txt failed with status {reply.status}", temporary=True)
         rules = Protego.parse(reply.body[:ROBOTS_BYTES].decode("utf-8-sig", errors="replace"))

@@ -1,0 +1,51 @@
+"""A policy's `web` section."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from knowledge.errors import InputError
+from knowledge.settings import Section
+
+
+def _url(typed: str) -> str:
+    from knowledge.urls import typed_url  # httpx is slow to load, and most policies name no page
+
+    if re.search(r"[\s,;]https?://", typed):
+        raise ValueError("this looks like several addresses: give each one separately")
+    try:
+        return typed_url(typed)
+    except InputError as fault:
+        raise ValueError(str(fault)) from fault
+
+
+Url = Annotated[str, AfterValidator(_url)]
+
+
+class Web(Section):
+    urls: tuple[Url, ...] = Field(default=(), description="Pages to start from.")
+    examples: tuple[Url, ...] = Field(
+        default=(), description="Pages on the topic, by which others are judged. Also started from."
+    )
+    from_posts: bool | None = Field(
+        default=None,
+        description="Whether to follow links in posts. By default, only if no page is named.",
+    )
+    pages_per_day: int = Field(default=240, gt=0, description="The most pages in any 24 hours.")
+    delay: float = Field(
+        default=1.0, ge=0, le=600, description="Seconds between two requests to one host."
+    )
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.examples, *self.urls)))
+
+    @property
+    def follows_posts(self) -> bool:
+        return not self.named if self.from_posts is None else self.from_posts
+
+
+def web_in_policy(given: Any) -> Any:
+    """`web: true` stands for the defaults."""
+    return Web() if given is True else None if given is False else given
