@@ -2,6 +2,7 @@
 
 from autonomic.chore import Chore
 from autonomic.crawling import Crawling
+from autonomic.expiring import Expiring
 from autonomic.tidying import Purging, Retention
 from autonomic.watching import Watching
 
@@ -10,4 +11,5 @@ CHORES: list[type[Chore]] = [
     Purging,
     Watching,
     Crawling,
+    Expiring,
 ]

@@ -5,7 +5,8 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, redirect_stdout
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -54,8 +55,6 @@ def outdated(
     ] = None,
 ) -> None:
     """Judge posts and pages outdated, actual or nodate by the dates in them. Changes nothing."""
-    from console import terminal
-    from console.desk.wording import harmless
     from managed.expiry.files import day_from
     from managed.expiry.verdicts import Criteria, day_of, judge
 
@@ -69,7 +68,8 @@ def outdated(
 
     def on_skip(what: str) -> None:
         counts["skipped"] += 1
-        print(f"Skipped {harmless(what)}", file=sys.stderr)
+        with redirect_stdout(sys.stderr):
+            _say(f"Skipped {what}")
 
     for place in places:
         try:
@@ -79,9 +79,9 @@ def outdated(
                 counts[judgement.verdict] += 1
                 if json:
                     where = {"source": found.source, "line": found.line, "id": found.id}
-                    terminal.say_json(judgement._asdict() | where, indented=False)
+                    print(dumps(judgement._asdict() | where, default=str))
                 else:
-                    terminal.say(_line(found, judgement))
+                    _say(_line(found, judgement))
         except TopictrackError as fault:
             if len(places) == 1:
                 raise
@@ -90,7 +90,13 @@ def outdated(
         raise InputError("no post or page could be read")
     names = ("outdated", "actual", "nodate", *(["skipped"] if counts["skipped"] else []))
     if not json:
-        terminal.say(", ".join(f"{counts[name]:,} {name}" for name in names))
+        _say(", ".join(f"{counts[name]:,} {name}" for name in names))
+
+
+def _say(line: str) -> None:
+    from console import terminal  # it loads the store's libraries, which --json can do without
+
+    terminal.say(line)
 
 
 def _fields(typed: str | None, has_cut_off: bool) -> list[str]:

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from knowledge.dates import parse_moment
 from knowledge.errors import InputError
 from knowledge.settings import Section
+from knowledge.web_settings import Url
 
 DATE_FIELDS = ("created", "edited")
 
@@ -27,11 +28,13 @@ FieldName = Annotated[
 
 
 class Rule(Section):
-    name: str = Field(default="", max_length=100, description="What reports call the rule.")
+    name: str | None = Field(
+        default=None, max_length=100, description="What reports call the rule."
+    )
     section: Literal["all", "posts", "pages"] = Field(
         default="all", description="Check `all` of the topic, its `posts` or its `pages`."
     )
-    page: str | None = Field(default=None, description="Check only the page at this address.")
+    page: Url | None = Field(default=None, description="Check only the page at this address.")
     nested: bool = Field(default=False, description="Also check the pages under `page`.")
     since: Moment = Field(default=None, description="Check only items written or edited since.")
     fields: tuple[FieldName, ...] = Field(
@@ -76,8 +79,8 @@ class Rule(Section):
             raise ValueError("for `created` or `edited`, give either `before` or `older_than_days`")
         if cut_offs and not by_date:
             raise ValueError("a cut-off needs `created` or `edited` among the `fields`")
-        if self.page == "" or (self.nested and not self.page):
-            raise ValueError("give the address of a `page`")
+        if self.nested and not self.page:
+            raise ValueError("`nested` needs the address of a `page`")
         if self.section == "posts" and (self.page or set(self.fields) == {"title"}):
             raise ValueError("`page` and `title` are for pages, not for `section: posts`")
         if self.archive and self.action not in ("copy", "move"):

@@ -16,6 +16,7 @@ from pydantic import (
 
 from knowledge.dates import parse_end, parse_moment
 from knowledge.errors import InputError
+from knowledge.expiry_settings import Rules
 from knowledge.query import Clause, term_from
 from knowledge.settings import Budget, Section
 from knowledge.source_settings import Sources, Variable
@@ -143,6 +144,7 @@ class Policy(Section):
     web: Annotated[Web | None, BeforeValidator(web_in_policy)] = Field(
         default=None, description="Follow links to web pages on the topic."
     )
+    outdated: Rules = Field(default=(), description="Rules for posts and pages that have expired.")
     alerts: Alerts = Field(default=Alerts(), description="Where the addresses for alerts are kept.")
 
     @field_validator("seeds", "languages", "pinned", "banned")
