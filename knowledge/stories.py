@@ -10,6 +10,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, func, select
 from knowledge.database import insert
 from knowledge.schema import posts, stories, story_posts, topic_keywords, verdicts
 
+FEWEST_VOICES = 3  # for a keyword, so that none is one person's own words
 _DELIVERED = (verdicts.c.relevant, verdicts.c.quarantine.is_(None), posts.c.deleted_at.is_(None))
 _KEYWORDS = (
     select(topic_keywords.c.term, topic_keywords.c.share)
@@ -121,10 +122,15 @@ def extent(connection: Connection, topic: str, story: int) -> Extent | None:
     return Extent(count, first, first_id) if count else None
 
 
-def drop_emptied(connection: Connection, topic: str, fewest: int) -> None:
+def drop_emptied(connection: Connection, topic: str) -> None:
     """Forget the stories, and so the words, of which too few posts are left."""
     left = _members(topic).where(story_posts.c.story == stories.c.story)
-    last = left.with_only_columns(story_posts.c.post).limit(1).offset(fewest - 1).scalar_subquery()
+    last = (
+        left.with_only_columns(story_posts.c.post)
+        .limit(1)
+        .offset(FEWEST_VOICES - 1)
+        .scalar_subquery()
+    )
     emptied = select(stories.c.story).where(stories.c.topic == topic, last.is_(None))
     for story in connection.scalars(emptied).all():
         connection.execute(stories.delete().filter_by(topic=topic, story=story))

@@ -1,6 +1,6 @@
 """What a topic watches, and the series of readings that it has taken."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, func, select
@@ -15,7 +15,8 @@ WATCHING, FAILING, ENDED = "watching", "failing", "ended"
 PASSED = "passed"  # a post that was looked at, and was not popular
 NAMED_SOURCE = "watch"
 
-Watched = Row[*tuple[Any, ...]]  # a row of `WITH_POSTS`
+AnyRow = Row[*tuple[Any, ...]]
+Watched = AnyRow  # a row of `WITH_POSTS`
 WITH_POSTS = select(
     watches,
     posts.c.id.label("post_id"),
@@ -56,9 +57,7 @@ class Watchlist(NamedTuple):
         """An aggregate, such as a count."""
         return connection.scalar(select(of).select_from(watches).where(*self._mine, *conditions))
 
-    def popular_authors(
-        self, connection: Connection, least: int
-    ) -> Sequence[Row[Any, Any, Any, Any]]:
+    def popular_authors(self, connection: Connection, least: int) -> Sequence[AnyRow]:
         """The authors with so many popular posts: each with the last, and when it was found."""
         latest = func.max(watches.c.began_at).label("found_at")  # SQLite gives that row's post
         return connection.execute(
@@ -73,7 +72,7 @@ class Watchlist(NamedTuple):
 
     def unseen(
         self, connection: Connection, oldest: float, newest: float, most: int
-    ) -> Sequence[Row[Any, Any, Any, Any]]:
+    ) -> Sequence[AnyRow]:
         """The newest delivered posts, reposts aside, whose popularity has not been looked at."""
         copy = posts.alias()
         reposts = select(func.count()).where(
@@ -124,7 +123,7 @@ def deliver_named(connection: Connection, topic: str, now: float, catches: Seque
 def unjudged(connection: Connection, topic: str, source: str) -> list[Catch]:
     """The posts that watching has brought, by no clause, and that the loop has yet to judge."""
     columns = [column for column in posts.c if column.name != "raw"]
-    rows = connection.execute(
+    rows: Iterable[Any] = connection.execute(
         select(*columns, verdicts.c.by_seed)
         .join_from(verdicts, posts, posts.c.number == verdicts.c.post)
         .where(verdicts.c.topic == topic, verdicts.c.source == source, verdicts.c.score.is_(None))

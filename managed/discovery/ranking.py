@@ -7,9 +7,9 @@ from itertools import accumulate, chain, pairwise, zip_longest
 from gensim.models.phrases import Phrases
 
 from knowledge.lexicon import Lexicon
+from knowledge.stories import FEWEST_VOICES
 from managed.discovery.lemmas import STOP, Lemmatised
 
-FEWEST_VOICES = 3  # so that no keyword is one person's own words
 COHESION = 0.4  # the normalised mutual information at which two neighbours are a phrase
 LONGEST_PHRASE = 4  # words
 EVERYDAY = 3e-4  # a word that is commoner in general use is no keyword by itself

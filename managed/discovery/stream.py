@@ -49,7 +49,7 @@ class Stream:
         """Take every post that was delivered since the last time."""
         since, undescribed = 0.0, 0
         with self._database.write() as connection:
-            stories.drop_emptied(connection, self._topic, ranking.FEWEST_VOICES)
+            stories.drop_emptied(connection, self._topic)
         while not should_stop():
             with self._database.read() as connection:
                 batch = stories.untaken(connection, self._topic, since, BATCH)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from knowledge import journal, posts
 from knowledge.database import Database
@@ -57,7 +58,7 @@ class Lookout:
                 share = part * self.watch.share * limit.amount
                 if origin == POPULAR:
                     share *= self._elapsed(connection, start, end, now)
-                used = spend.c[limit.unit]
+                used: ColumnElement[Any] = spend.c[limit.unit]
                 if limit is account.budget:
                     payer = spend.c.topic == account.topic
                 else:  # a cap also counts the repeats that should be free

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from knowledge import watches as store
 from knowledge.erasure import erase
@@ -88,7 +88,7 @@ def screen(lookout: Lookout) -> None:
                     _go_on(lookout, connection, watched, seen[row.id])
 
 
-def _promise(lookout: Lookout, row: Row[Any, Any, Any, Any]) -> float:
+def _promise(lookout: Lookout, row: store.AnyRow) -> float:
     """What is known for free: its figures when it was fetched, and the reposts in the store."""
     stored = _FORMATS[lookout.source.platform].parse(orjson.loads(row.raw or b"{}"))
     comments, reposts, likes = stored.engagement.get(row.id, (0, 0, 0))
@@ -102,7 +102,8 @@ def _identify(lookout: Lookout, watched: Watched) -> str | None:
     except QueryRefusedError as fault:
         with lookout.database.write() as connection:
             stored = select(posts.c.id).filter_by(platform=watched.platform, url=watched.subject)
-            if not (id_ := connection.scalar(stored.limit(1))):
+            id_: str | None = connection.scalar(stored.limit(1))
+            if not id_:
                 lookout.fail(connection, watched, str(fault))
             return id_
 

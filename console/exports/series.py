@@ -1,0 +1,17 @@
+"""Readings of engagement as CSV. A post's id comes from a network, so it too must stay text."""
+
+from collections.abc import Iterable, Sequence
+from typing import IO
+
+from console.exports.selection import Record
+from console.exports.writers import _batches, _csv, _is_formula
+
+
+def write_csv(fields: Sequence[str], records: Iterable[Record], file: IO[bytes]) -> int:
+    file.write(_csv([list(fields)]))
+    count = 0
+    for batch in _batches(records):
+        safe = (one | {"id": f"'{one['id']}"} if _is_formula(one["id"]) else one for one in batch)
+        file.write(_csv([one[name] for name in fields] for one in safe))
+        count += len(batch)
+    return count

@@ -1,0 +1,96 @@
+"""The commands that show a topic's sub-stories, and the engagement that it watches."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from console.desk_commands import JsonOption, TopicOption, reading
+from console.options import DEFAULT_STORE, StoreOption
+from knowledge.errors import InputError
+
+
+def stories(
+    topic: TopicOption = None,
+    last: Annotated[
+        int, typer.Option("--last", "-n", min=0, max=10**9, help="Only so many, from the newest.")
+    ] = 20,
+    json: JsonOption = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Show a topic's sub-stories, each with its first post, and keywords that you could pin."""
+    from console import terminal
+    from console.desk.stories import keywords, stories
+
+    with reading(store, topic) as (connection, chosen):
+        found, ranked = stories(connection, chosen.name, last), keywords(connection, chosen)
+    if json:
+        terminal.say_json({"stories": found, "keywords": ranked})
+        return
+    for story in found:
+        heading = f"{story.number}. {story.posts:,} posts, found {story.found_at}"
+        terminal.say(
+            f"{heading}: {', '.join(story.keywords)}", *terminal.post_lines([story.first]), ""
+        )
+    if not found:
+        terminal.say(f"{chosen.name} has no sub-story to show.")
+    if untaken := [keyword for keyword in ranked if keyword.can_be_pinned]:
+        terminal.say(
+            "Keywords outside the query, which `topictrack pin` adds to it:",
+            *(f"  {one.share:6.1%}  {one.clause}  ({one.standing})" for one in untaken),
+        )
+
+
+def engagement(
+    topic: TopicOption = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", dir_okay=False, help="Write every series to a .csv or .jsonl."),
+    ] = None,
+    pseudonyms: Annotated[
+        bool, typer.Option("--pseudonyms", help="In --out, replace ids that spell out a person.")
+    ] = False,
+    json: JsonOption = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """List the watched posts and accounts, or write the series of their reactions."""
+    from console import terminal
+    from console.desk.engagement import watched
+    from console.desk.wording import counted
+
+    if out:
+        _write_series(store, topic, out, pseudonyms)
+        return
+    if pseudonyms:
+        raise InputError("--pseudonyms applies to the series: name a file for them with --out")
+    with reading(store, topic) as (connection, chosen):
+        found = watched(connection, chosen)
+    if json:
+        terminal.say_json(found)
+        return
+    for one in found:
+        figures = ", ".join(counted(count, name[:-1]) for name, count in one.figures.items())
+        so_far = f"{figures} after {counted(one.polls, 'poll')}; " if one.polls else ""
+        terminal.say(
+            f"{one.platform} {one.kind} {one.name} ({one.origin})",
+            f"  {so_far}{one.state}: {one.note or f'next at {one.due_at} UTC'}",
+        )
+    if not found:
+        hint = " yet" if chosen.policy.get("watch") else ": add `watch: true` to its policy"
+        terminal.say(f"{chosen.name} watches nothing{hint}.")
+
+
+def _write_series(store: Path, topic: str | None, out: Path, disguised: bool) -> None:
+    from console.desk.engagement import FIELDS, records
+    from console.exports import replacing, series, writers
+    from console.pseudonyms import Pseudonyms
+
+    if (suffix := out.suffix.lower()) not in (".csv", ".jsonl"):
+        raise InputError("the series are written as CSV or JSONL: end --out with .csv or .jsonl")
+    with reading(store, topic) as (connection, chosen), replacing(out) as file:
+        found = records(connection, chosen.name, Pseudonyms.open(store) if disguised else None)
+        if suffix == ".csv":
+            count = series.write_csv(FIELDS, found, file)
+        else:
+            count = writers.write_jsonl(found, file)
+    typer.echo(f"Wrote {count:,} readings of {chosen.name}.", err=True)
