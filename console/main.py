@@ -12,6 +12,7 @@ from console import (
     crawl_commands,
     data_commands,
     desk_commands,
+    following_commands,
     outdated_commands,
     replay_commands,
     review_commands,
@@ -34,6 +35,8 @@ app.command("status")(desk_commands.status)
 app.command("log")(desk_commands.log)
 app.command("explain")(desk_commands.explain)
 app.command("versions")(desk_commands.versions)
+app.command("stories")(following_commands.stories)
+app.command("engagement")(following_commands.engagement)
 app.command("pin")(steering_commands.pin)
 app.command("unpin")(steering_commands.unpin)
 app.command("ban")(steering_commands.ban)

@@ -28,7 +28,9 @@ from console.desk.graph import graph
 from console.desk.status import Status, is_tracker_running, status
 from console.desk.topics import Topic
 from console.review import layout
+from console.review.engagement import engagement_view
 from console.review.outdated import outdated_view
+from console.review.stories import stories_view
 from console.review.web import web_view
 from knowledge.errors import InputError
 
@@ -205,6 +207,8 @@ VIEWS = [
     View("spend", "Spend", spend),
     View("journal", "Journal", journal),
     View("posts", "Posts", posts_view),
+    View("stories", "Stories", stories_view),
+    View("engagement", "Engagement", engagement_view),
     View("outdated", "Outdated", outdated_view),
     View("suggestions", "Suggestions", suggestions),
     View("label", "Label", label),
