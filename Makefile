@@ -24,6 +24,8 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tracking
 	$(BIN)/python -m benchmarks.engagement
+	$(BIN)/python -m benchmarks.discovery stories
+	$(BIN)/python -m benchmarks.discovery tracking
 	$(BIN)/python -m benchmarks.expiry
 	$(BIN)/python -m benchmarks.crawler found
 	$(BIN)/python -m benchmarks.crawler speed

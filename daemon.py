@@ -9,6 +9,8 @@ from queue import Empty, SimpleQueue
 
 import structlog
 
+from autonomic.chore import Workplace
+from autonomic.discovering import Discovering
 from autonomic.loop import Loop, Outcome
 from autonomic.service.roster import Roster
 from autonomic.service.schedule import Schedule
@@ -40,8 +42,11 @@ def wire(
 
 def run_to_end(loop: Loop, clock: VirtualClock) -> Iterator[Outcome]:
     """Drive a loop over a finite source, skipping each wait."""
+    discovery = Discovering(Workplace(loop.track.policy, loop.track.database, {}, clock))
     while True:
         outcome = loop.cycle()
+        if loop.analysis and outcome.wait != 0 and Discovering.is_wanted(loop.track.policy):
+            discovery.run_in_replay(int(loop.analysis.relevant.sum()), last=outcome.wait is None)
         yield outcome
         if outcome.wait is None:
             return

@@ -1,6 +1,7 @@
 """Every chore. To add one, subclass `autonomic.chore.Chore` and list it here."""
 
 from autonomic.chore import Chore
+from autonomic.discovering import Discovering
 from autonomic.crawling import Crawling
 from autonomic.expiring import Expiring
 from autonomic.tidying import Purging, Retention
@@ -10,6 +11,7 @@ CHORES: list[type[Chore]] = [
     Retention,
     Purging,
     Watching,
+    Discovering,
     Crawling,
     Expiring,
 ]

@@ -96,6 +96,7 @@ _PROPOSERS = {
     "graph": "the graph of on-topic posts",
     "seed's words": "the seed's own words",
     "part of the seed": "a word inside the seed",
+    "discovery": "keyword discovery",
     "another source": "the topic's query on another source",
 }
 

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from autonomic.actions import EXPLORING
 from autonomic.observation import Observation, Purse
 from autonomic.track import Track
-from knowledge import orders, surroundings
+from knowledge import orders, stories, surroundings
 from knowledge.corpus import LENT, CorpusBuilder
 from knowledge.posts import Catch
 from knowledge.query import Clause
@@ -73,6 +73,9 @@ class Monitor:
                 paused=standing.paused,
                 elsewhere=elsewhere,
                 other_topics=surroundings.overlaps(connection, policy.topic) if settled else {},
+                keywords=tuple(
+                    stories.keywords(connection, policy.topic) if policy.discovery else ()
+                ),
             )
 
     def _working_set(self, connection: Connection, now: float, has_peers: bool) -> CorpusBuilder:

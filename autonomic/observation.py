@@ -45,6 +45,7 @@ class Observation:
     paused: bool
     elsewhere: Mapping[str, ClauseRecord]  # the topic's clauses on its other sources
     other_topics: Mapping[str, float]  # the share of this topic's posts that each also delivers
+    keywords: tuple[tuple[str, float], ...] = ()  # from discovery, with their shares of the voices
 
     @property
     def ended(self) -> bool:

@@ -36,6 +36,7 @@ def graph_of(seen: Observation, surveyed: Survey) -> nx.Graph:
 def propose(seen: Observation, surveyed: Survey, graph: nx.Graph) -> list[Proposal]:
     """The most promising clauses that are not in the query, best first."""
     found = [*_from_seeds(seen), *_from_other_sources(seen), *_from_graph(seen, surveyed, graph)]
+    found += _from_keywords(seen, graph)
     found.sort(key=lambda proposal: -proposal.promise)
     taken = [record.clause for record in seen.clauses.values() if record.adopted_at is not None]
     shortlist: dict[str, Proposal] = {}
@@ -79,6 +80,14 @@ def _from_other_sources(seen: Observation) -> Iterator[Proposal]:
     for record in seen.elsewhere.values():
         if record.is_active and all(kind_of(term) != "author" for term in record.clause.terms):
             yield Proposal(record.clause, "another source", record.precision or 0.5)
+
+
+def _from_keywords(seen: Observation, graph: nx.Graph) -> Iterator[Proposal]:
+    """What marks a sub-story may be too rare in the whole topic, or too long, for the graph."""
+    for term, share in seen.keywords:
+        if term not in graph:
+            specificity = share / (share + seen.corpus.everyday_share([term]) * USUAL_RARITY)
+            yield Proposal(Clause((term,)), "discovery", share * specificity)
 
 
 def _from_graph(seen: Observation, surveyed: Survey, graph: nx.Graph) -> Iterator[Proposal]:
