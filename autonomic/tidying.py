@@ -4,6 +4,7 @@ from autonomic.chore import Chore
 from knowledge import journal
 from knowledge.erasure import expire
 from knowledge.errors import SourceError
+from knowledge.expiry_store import archives_of
 from knowledge.policy import Policy
 from knowledge.records import Entry
 from knowledge.times import DAY, HOUR
@@ -21,7 +22,9 @@ class Retention(Chore):
         policy, now = self.place.policy, self.place.clock()
         assert policy.retention_days
         with self.place.database.write() as connection:
-            if expired := expire(connection, policy.topic, policy.retention_days, now):
+            holders = (policy.topic, *archives_of(connection, policy.topic))
+            days = policy.retention_days
+            if expired := sum(expire(connection, holder, days, now) for holder in holders):
                 reason = f"{expired:,} posts were past the retention period"
                 journal.record(connection, policy.topic, "", now, [Entry("expired", reason)])
         # A run passes over all the topic's posts, so a long period is checked less often.

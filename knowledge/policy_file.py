@@ -209,12 +209,13 @@ class _PolicyFile:
 
     def _value(self, node: yaml.Node, kind: Any, place: Place) -> Any:
         """What the node means where the model expects `kind`. None stands for the default."""
-        is_section = isinstance(kind, type) and issubclass(kind, BaseModel)
+        is_section = _is_section(kind)
         if node.tag.endswith(":null"):
             return {} if is_section and not node.value else None
         if get_origin(kind) is tuple:
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-            return [self._item(item, (*place, index)) for index, item in enumerate(items)]
+            each = get_args(kind)[0]
+            return [self._item(item, each, (*place, index)) for index, item in enumerate(items)]
         if not is_section:
             return self._scalar(node, kind, place)
         if isinstance(node, yaml.MappingNode):
@@ -232,8 +233,10 @@ class _PolicyFile:
             return _SWITCHES[node.value.lower()]
         raise self._refusal(place, f"give it keys of its own: {', '.join(kind.model_fields)}")
 
-    def _item(self, node: yaml.Node, place: Place) -> str:
+    def _item(self, node: yaml.Node, kind: Any, place: Place) -> Any:
         self.lines[place] = node.start_mark.line + 1
+        if _is_section(kind):
+            return self._value(node, kind, place)
         if not isinstance(node, yaml.ScalarNode):
             raise self._refusal(place, "each item is one text: put it in quotes")
         if not node.value.strip():
@@ -275,6 +278,10 @@ class _PolicyFile:
             keys[-1], fix = keys[-1].partition(":")[0], "put a space after the colon"
         about = f", `{'.'.join(keys)[:80]}`" if keys else ""
         return InputError(f"{self.path}, line {self.lines[nearest]}{about}: {fix}")
+
+
+def _is_section(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)
 
 
 def _bare(annotation: Any) -> Any:

@@ -14,6 +14,7 @@ from knowledge import journal, schema
 from knowledge.database import Database
 from knowledge.erasure import erase
 from knowledge.errors import InputError, SourceError
+from knowledge.expiry_store import archives_of
 from knowledge.ledger import ROUNDING, Account
 from knowledge.policy import Purge
 from knowledge.records import Cost, Entry
@@ -99,10 +100,13 @@ def _batches(
     database: Database, source: Source, topic: str, place: int
 ) -> Iterator[Sequence[Row[Any, Any]]]:
     """Each post once, from after `place` round to it, as many at a time as a look-up takes."""
+    with database.read() as connection:
+        holders = (topic, *archives_of(connection, topic))
     held = (
         select(posts.c.number, posts.c.id)
+        .group_by(verdicts.c.post)
         .join_from(verdicts, posts, posts.c.number == verdicts.c.post)
-        .where(verdicts.c.topic == topic, posts.c.platform == source.platform)
+        .where(verdicts.c.topic.in_(holders), posts.c.platform == source.platform)
         .where(posts.c.deleted_at.is_(None))
         .order_by(verdicts.c.post)
         .limit(source.capabilities.lookup_size)

@@ -8,7 +8,7 @@ WANTED = "a text (such as `text` or `body`) and a time (such as `created_at` or 
 _NAMES = {
     "text": "full_text text body content raw_content message tweet_text post_text tweet post",
     "time": "created_at timestamp datetime date time created created_utc created_time posted_at "
-    "published_at published post_date unix_timestamp",
+    "published_at published posted post_date unix_timestamp",
     "clock": "time",  # the time of day, where the date has a column to itself
     "id": "id_str id post_id tweet_id status_id message_id",
     "author_id": "author_id user_id",
