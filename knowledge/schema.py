@@ -191,6 +191,8 @@ journal = Table(
     required("reason"),
     required("details", JSON),
     Index("journal_by_topic", "topic", "number"),
+    Index("journal_by_event", "topic", "event"),
+    Index("journal_by_subject", "topic", "subject"),
 )
 
 quality = Table(

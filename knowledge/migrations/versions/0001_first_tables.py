@@ -54,6 +54,8 @@ def upgrade() -> None:
         sa.Column("details", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("number"),
     )
+    op.create_index("journal_by_event", "journal", ["topic", "event"], unique=False)
+    op.create_index("journal_by_subject", "journal", ["topic", "subject"], unique=False)
     op.create_index("journal_by_topic", "journal", ["topic", "number"], unique=False)
     op.create_table(
         "labels",
