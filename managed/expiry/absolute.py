@@ -250,7 +250,7 @@ def _year(found: Found) -> Reading | None:
         return None  # "founded in 1998" does not make an undated page expire
     is_near = abs(year - (passage.written or passage.today).year) <= 1
     is_price = found.before.kind in (Kind.FOR, Kind.AT) or found.before.word in ("по", "за", "por")
-    is_led = found.before.kind in (Kind.IN, Kind.FROM, Kind.UNTIL) and year < 2060
+    is_led = found.before.kind in (Kind.IN, Kind.FROM, Kind.UNTIL) and 1900 <= year < 2060
     is_year = unit.word or found.linked_to(Kind.DASH) or is_led
     if not (is_year or (is_near and not (is_price and found.after.kind is not Kind.WORD))):
         return None
@@ -306,6 +306,7 @@ FORMS = [
         {_IN_YEAR}""",
         _month_and_day,
     ),
+    form("(year: YEAR) (month: MONTH) (day: NUMBER) (?! COMMA? YEAR)", _month_and_day),
     form(f"(day: MONTH) OF (month: MONTH) {_IN_YEAR}", _tenth_of_month),
     form(f"(shift: SHIFT)? (month: MONTH) (shift_after: SHIFT_AFTER)? {_IN_YEAR}", _month),
     form(f"(shift: SHIFT)? (season: SEASON) {_IN_YEAR}", _season),

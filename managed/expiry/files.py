@@ -167,7 +167,7 @@ def _cell(row: dict[str, Any], field: str) -> Any:
 
 def _posted(row: dict[str, Any]) -> Any:
     named = (value for name, value in row.items() if name.strip().lower() == "posted")
-    return next(named, None) or _cell(row, "time")
+    return next(named, _cell(row, "time"))
 
 
 def _item(row: dict[str, Any], read_day: DayReader) -> Item:
@@ -175,6 +175,8 @@ def _item(row: dict[str, Any], read_day: DayReader) -> Item:
     text, title = _cell(row, "text"), cells.get("title")
     if not isinstance(text, str):
         raise InputError("its `text` is missing, or is not a string")
+    if isinstance(row, TableRow) and _posted(row) is None:
+        raise InputError("it has fewer cells than the header")
     if len(text) > MAX_TEXT:
         raise InputError(f"its text has over {MAX_TEXT:,} characters")
     edited = next((cells[name] for name in _EDIT_COLUMNS if name in cells), None)

@@ -103,6 +103,8 @@ def _weekend(found: Found, own: date) -> Reading | None:
 def _part_of_unit(found: Found, own: date) -> Reading | None:
     if found["unit"] in ("hour", "day", "weekend"):
         return None
+    if found.token("unit").word.isascii() and not found.token("of").word:
+        return None  # her early years
     return Reading(end_of(found["unit"], own), Grain.PERIOD)
 
 
@@ -161,7 +163,7 @@ FORMS = [
     _form(f"{_SPAN} HENCE", _ahead),
     _form("(count: [NUMBER SPELLED]) (unit: UNIT) FROM (day: NEAR_DAY)", _ahead_of_day),
     _form(_SHIFTED, _shifted_unit),
-    _form("PART OF? THE? (unit: UNIT) (?! [SHIFT_AFTER OF NUMBER YEAR] )", _part_of_unit),
+    _form("PART (of: OF)? THE? (unit: UNIT) (?! [SHIFT_AFTER OF NUMBER YEAR] )", _part_of_unit),
     _form("(unit: UNIT)", _weekend),
     _form("CLOCK", _time_of_day),
 ]

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     |(?P<clock>\#?\d{{1,4}}(?:[.:]\d\d)?\ ?[ap]\.?m\b|(?:[01]?\d|2[0-4])(?::[0-5]\d){{1,2}}{_ENDS}
         |[012]?\dh(?:[0-5]\d)?\b|[012]\d[0-5]\d\ ?(?:hrs?|h)\b|(?<=\bat\ )[01]\d[0-5][05]{_ENDS})
     |(?P<pair>\d\d?[./](?:20\d\d|\d\d?)){_ENDS}
-    |(?P<year>(?:19|20)\d\d(?:[-/–](?:20)?\d\d(?![-/.]\d))?|(?<=\s)['’]\d\d)(?:(?=[гр]\b)|{_ENDS})
+    |(?P<year>(?:1\d|20)\d\d(?:[-/–](?:20)?\d\d(?![-/.]\d))?|(?<=\s)['’]\d\d)(?:(?=[гр]\b)|{_ENDS})
     |(?P<ordinal>\d\d?)(?:st|nd|rd|th|\.?[º°]|-?(?:о?го|[оь]?е|є))(?!\w)
     |(?P<number>\d\d?)(?:(?={_MONTH}(?:\b|\d))|(?=,\d\d?\b)|{_ENDS})
     |(?P<other>\d\w*+(?:[.,:/]\d\w*+)*+)
@@ -98,4 +98,4 @@ def _year(written: str) -> int:
     if len(written) == 3:
         return full_year(written[1:])
     first = int(written[:4])
-    return max(first, full_year(written[5:]) if written[5:] else 0)
+    return max(first, int(written[: 9 - len(written)] + written[5:]))

@@ -1,5 +1,6 @@
 """Whether a post or a page is outdated. These are functions of plain data."""
 
+import re
 from collections.abc import Collection
 from datetime import UTC, date, datetime
 from typing import Literal, NamedTuple
@@ -7,6 +8,11 @@ from typing import Literal, NamedTuple
 from managed.expiry.mentions import latest_date
 
 Verdict = Literal["outdated", "actual", "nodate"]
+_BYLINE = re.compile(
+    r"^(?:last )?(?:published|posted|updated|modified|edited|опубл[іи]ковано|оновлено|обновлено"
+    r"|(?:publicad|atualizad)[oa]):? (?:on |em )?(.{8,30})",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class Item(NamedTuple):
@@ -38,6 +44,8 @@ class Judgement(NamedTuple):
 
 def judge(item: Item, criteria: Criteria) -> Judgement:
     """Each field is judged by itself, and one that is outdated is enough."""
+    if signed := _byline_date(item.text, criteria):
+        item = item._replace(edited=max(signed, item.edited or signed))
     judgements = [
         _by_words(field, item, criteria)
         if field in ("title", "text")
@@ -51,6 +59,18 @@ def judge(item: Item, criteria: Criteria) -> Judgement:
             one.last_day or date.min,
         ),
     )
+
+
+def _byline_date(text: str, criteria: Criteria) -> date | None:
+    """Taken for an announcement, "Published 16 May 2018" would make every article outdated."""
+    days = [
+        named.last_day
+        for rest in _BYLINE.findall(text)
+        if (named := latest_date(rest, None, criteria.today, criteria.day_first))
+        and rest.startswith(named.phrase)
+        and str(named.last_day.year) in named.phrase
+    ]
+    return max((day for day in days if day <= criteria.today), default=None)
 
 
 def _by_words(field: str, item: Item, criteria: Criteria) -> Judgement:

@@ -48,6 +48,9 @@ ENGLISH = """
 2019-06-30 in June next year
 2019-06-02 on 2 June next year
 2020-02-29 February 2020
+1863-11-19 on November 19, 1863
+1944-07-20 the 1944 July 20 plot
+1918-12-31 in 1914-18
 06-02 2018-06-02
 06-02 2018-06-02T10:00:00Z
 06-02 02.06.2018
@@ -122,6 +125,8 @@ ENGLISH = """
 - every Friday at 7pm
 - Open Mon-Fri 9:00-18:00, Saturday 10:00-14:00
 - © 2010-2018 Example Ltd
+- her early years
+- Up to 1500 came
 - a final year student
 - example.org/2018/may/5
 - my last year at school

@@ -10,12 +10,14 @@ from sqlalchemy import select
 
 from autonomic.chore import Workplace
 from autonomic.expiring import Expiring, next_run
+from autonomic.tidying import Retention
 from knowledge import erasure, posts, schema, web_pages
 from knowledge.database import Database
 from knowledge.dates import parse_moment as at
 from knowledge.errors import InputError
 from knowledge.expiry_reports import findings_of, reports_of
 from knowledge.expiry_settings import Rule
+from knowledge.ledger import Account
 from knowledge.policy import Policy
 from knowledge.purchases import purchases
 from knowledge.records import Post
@@ -23,6 +25,8 @@ from knowledge.times import DAY
 from managed.archives.importing import import_file
 from managed.expiry import stored
 from managed.expiry.runs import run_rule
+from managed.purge import sweep
+from managed.sources.base import Capabilities, Lookup, Source
 
 NOW = at("2018-07-01T12:00:00Z")
 SITE = "https://example.org"
@@ -274,3 +278,30 @@ def test_the_chore_runs_each_rule_on_its_schedule_across_restarts(database):
         assert [one.label for one in reports_of(connection, "flood", 9)] == ["tell", "tidy", "tell"]
     (subject, news), over = alerts
     assert "4 reported" in news and over == (subject, None)
+
+
+def test_the_retention_period_holds_in_the_archive_too(database):
+    run(database, action="move")
+    policy = Policy(topic="flood", seeds=["#flood"], retention_days=1)
+    Retention(Workplace(policy, database, {}, lambda: NOW + DAY)).run(None)
+    assert "1" not in held(database, "flood-archive")
+
+
+class Network(Source):
+    """One on which every post has been deleted."""
+
+    name, platform, credential = "x", "file", "key"
+    capabilities = Capabilities(lookup_size=100)
+
+    def search(self, *_):
+        raise AssertionError("a sweep never searches")
+
+    def lookup(self, ids):
+        return Lookup((), tuple(ids), 0)
+
+
+@pytest.mark.parametrize("action", ["copy", "move"])
+def test_a_sweep_checks_each_archived_post_once(database, action):
+    run(database, action=action)
+    swept = sweep(database, Network(), Account("flood", "x", "key"), 1, lambda: NOW)
+    assert swept.checked == len(POSTS) and "1" not in held(database, "flood-archive")
