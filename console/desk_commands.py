@@ -1,5 +1,6 @@
 """The commands that show what the tracker did."""
 
+import atexit
 import gc
 import time
 from collections.abc import Iterator
@@ -38,7 +39,9 @@ def status(
     topic: AnyTopicOption = None, json: JsonOption = False, store: StoreOption = DEFAULT_STORE
 ) -> None:
     """Show each topic's health, volume, spend, quality and gaps. Exits 3 if one is unhealthy."""
-    gc.set_threshold(200_000)  # most of its time goes on imports, which leave nothing to collect
+    # Imports leave nothing to collect, and looking for it takes a quarter of this command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     from console import terminal
     from console.desk import topics
     from console.desk.status import is_tracker_running, status

@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import re
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,22 +31,13 @@ def write_up(
     name = topic.name
     history = terms.versions(connection, name)
     events = decisions.latest(connection, decisions.Filter(name, events=INTERVENTIONS), None)[::-1]
-    named = [*topic.seeds, *topic.policy.get("banned", ()), *(e.subject for e in events)]
+    named = [*topic.seeds, *topic.policy.get("banned", ())]
+    named += [entry.subject for entry in events if entry.event in ("banned", "unbanned")]
     for clause in {Clause.parse(typed) for one in history for typed in one.added}:
         named += [*clause.terms, *clause.without]
-    # A name with spaces is known for one only by its quotes, which a reason may leave out.
-    spaced = {term for term in named if " " in term and kind_of(term) == "author"}
-
-    def disguise(text: str) -> str:
-        if pseudonyms is None:
-            return text
-        for author in sorted(spaced, key=len, reverse=True):
-            text = text.replace(f'"{author}"', author).replace(author, f'"{author}"')
-        return pseudonyms.text(text)
-
     style = "".join((STATIC / file).read_text("utf-8") for file in ("shared.css", "report.css"))
     return (
-        templates(disguise)
+        templates(_disguise(pseudonyms, named) if pseudonyms else str)
         .get_template("report.html")
         .render(
             style=Markup(style),
@@ -65,3 +58,13 @@ def write_up(
             sample=sampling.sample(connection, name),
         )
     )
+
+
+def _disguise(pseudonyms: Pseudonyms, named: list[str]) -> Callable[[str], str]:
+    """An author's name with spaces is known by its quotes, which a reason may have left out."""
+    spaced = {term for term in named if " " in term and kind_of(term) == "author"}
+    if not spaced:
+        return pseudonyms.text
+    longest_first = map(re.escape, sorted(spaced, key=len, reverse=True))
+    author = re.compile(f'"?({"|".join(longest_first)})"?')
+    return lambda text: pseudonyms.text(author.sub(r'"\1"', text))

@@ -28,7 +28,7 @@ class TermExplanation:
     in_query: bool
     seed: bool
     pinned: bool
-    banned: bool
+    bans: list[str]  # those that keep it out
     reasons: list[str]
     clauses: list[Term]  # itself on each source, and longer clauses that it is part of
     decisions: list[decisions.Decision]  # newest first
@@ -70,10 +70,10 @@ def explain_term(connection: Connection, topic: Topic, clause: Clause) -> TermEx
     own = [term for term in related if term.key == key]
     is_seed = key in map(spell, topic.seeds)
     pins = [pin for pin in ruled.pinned if Clause.parse(pin).key == key]
-    banned = not (is_seed or pins) and is_banned(clause, ruled.banned)
+    bans = [] if is_seed or pins else sorted(b for b in ruled.banned if is_banned(clause, {b}))
     reasons = ["It is a seed, and always in the query."] if is_seed else []
     reasons += ["It is pinned: the operator keeps it in the query."] if pins else []
-    reasons += ["It is banned: the operator keeps it out of the query."] if banned else []
+    reasons += [f"It is banned: the operator keeps {spell(ban)} out of the query." for ban in bans]
     reasons += [_fate(connection, topic, term) for term in own]
     if longer := sorted({t.clause for t in related if t.key != key and t.state == "active"}):
         reasons.append(f"It is searched for together with other terms: {', '.join(longer)}.")
@@ -88,7 +88,7 @@ def explain_term(connection: Connection, topic: Topic, clause: Clause) -> TermEx
         in_query=any(term.state == "active" for term in own),
         seed=is_seed,
         pinned=bool(pins),
-        banned=banned,
+        bans=bans,
         reasons=reasons or ["The tracker has never proposed it. Pin it to have it searched for."],
         clauses=related,
         decisions=decisions.latest(connection, wanted, MOST_DECISIONS),
@@ -120,7 +120,7 @@ def _ruling(topic: Topic, post: HeldPost) -> str:
         return f"It is quarantined: {post.quarantine}."
     if post.score is None:
         if post.verdict == "delivered":
-            return "It is delivered: it was imported, and imported posts are not judged."
+            return "It is delivered: the operator brought it in, and such posts are not judged."
         return "It is not delivered: it has yet to be judged."
     bar = "enough" if post.verdict == "delivered" else "too little"
     return (

@@ -17,7 +17,7 @@ class Graph:
 
 
 def graph(connection: Connection, topic: str, most: int) -> Graph:
-    """The values with the most promise, summed over the topic's sources."""
+    """Summed over the topic's sources. Values with company come first, then by promise."""
     voices, promise, edges = Counter[str](), Counter[str](), Counter[tuple[str, str]]()
     stored = connection.scalars(select(schema.tracks.c.graph).filter_by(topic=topic))
     for part in filter(None, stored):
@@ -27,7 +27,8 @@ def graph(connection: Connection, topic: str, most: int) -> Graph:
         for edge in part["edges"]:
             ends = edge["source"], edge["target"]
             edges[min(ends), max(ends)] += edge["weight"]
-    kept = {value for value, _ in promise.most_common(most)}
+    joined = {value for ends in edges for value in ends}
+    kept = {*sorted(promise, key=lambda value: (value not in joined, -promise[value]))[:most]}
     active = select(schema.clauses.c.key).filter_by(topic=topic, state="active")
     return Graph(
         {value: count for value, count in voices.most_common() if value in kept},

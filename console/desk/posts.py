@@ -17,7 +17,7 @@ from knowledge.text import fold, tokens, without_cut_end, words_of
 VERDICTS = ("delivered", "rejected", "quarantined", "all")
 # A full-text index would slow every write and keep the words of erased posts. So a search reads
 # the posts themselves, and after this long hands back what it has, and where to go on.
-SEARCH_SECONDS = 0.4
+SEARCH_SECONDS = 0.3
 EXAMPLES = 3
 _STRIDE = 4_000  # posts between looks at the clock
 _EXAMPLES_FROM = 1_000  # a clause's newest posts
@@ -90,12 +90,17 @@ def distinct(
 
 
 def examples(connection: Connection, topic: str, key: str) -> list[HeldPost]:
-    """Recent posts that a clause was the first to fetch: a few delivered, and a few not."""
+    """Recent posts that a clause was the first to fetch: a few of each verdict."""
     # The second condition, to the letter, lets the partial index be used.
-    fetched = rows(topic).where(verdicts.c.clause == key, text("verdicts.clause != ''"))
-    found = read(connection, fetched.order_by(verdicts.c.created_at.desc()).limit(_EXAMPLES_FROM))
-    delivered = distinct([post for post in found if post.verdict == "delivered"], EXAMPLES)
-    return delivered + distinct([post for post in found if post.verdict != "delivered"], EXAMPLES)
+    fetched = (verdicts.c.clause == key, text("verdicts.clause != ''"))
+    newest = verdicts.c.created_at.desc()
+    times = select(verdicts.c.created_at).where(verdicts.c.topic == topic, *fetched)
+    since = connection.scalar(times.order_by(newest).offset(_EXAMPLES_FROM).limit(1)) or 0
+    found = []
+    for verdict in VERDICTS[:-1]:
+        recent = rows(topic, verdict).where(*fetched, verdicts.c.created_at >= since)
+        found += distinct(read(connection, recent.order_by(newest).limit(10 * EXAMPLES)), EXAMPLES)
+    return found
 
 
 def search(

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Integer, cast, func, select
 
 from console.desk import posts
 from console.desk.wording import Moment
+from knowledge.schema import tracks
 from knowledge.text import looks_like_repost
 from knowledge.times import DAY
 
@@ -29,11 +30,12 @@ class Sample:
 
 def sample(connection: Connection, topic: str) -> Sample:
     delivered = posts.rows(topic, "delivered").subquery().c
+    tracked = select(tracks.c.source).filter_by(topic=topic)
     day = cast(delivered.created_at / DAY, Integer)
     by_day = select(
         day,
         func.count(),
-        func.count().filter(delivered.weight.is_(None), delivered.source != "import"),
+        func.count().filter(delivered.weight.is_(None), delivered.source.in_(tracked)),
         func.count(delivered.weight),
         func.coalesce(func.sum(delivered.weight), 0),
     )

@@ -46,7 +46,7 @@ def steer(
     """Carry out one of `CHECKS`. Returns what will come of it, and when."""
     healths = set(connection.scalars(select(schema.tracks.c.health).filter_by(topic=topic.name)))
     if not healths:
-        raise InputError(f"{topic.name} was imported and never tracked, so it cannot be steered")
+        raise InputError(f"{topic.name} was never tracked, so it cannot be steered")
     step = CHECKS[kind](connection, topic, typed)
     if kind in ("pause", "resume"):
         pausing = schema.topics.update().filter_by(topic=topic.name)
@@ -92,7 +92,7 @@ def clause_from(typed: str) -> Clause:
 
 
 def _term_from(typed: str) -> str:
-    return _as_policy(typed, seeds=[typed]).seeds[0]
+    return _as_policy(typed, seeds=[typed.strip().strip('"')]).seeds[0]
 
 
 def _as_policy(typed: str, **settings: list[str]) -> Policy:
@@ -108,9 +108,7 @@ def _as_policy(typed: str, **settings: list[str]) -> Policy:
 
 def unanswered(connection: Connection, topic: Topic) -> list[terms.Term]:
     """The suggested clauses, less those settled by an order that the loop has yet to see."""
-    tracks = select(*schema.tracks.c["source", "memory"]).filter_by(topic=topic.name)
-    done = {source: memory["last_order"] for source, memory in connection.execute(tracks)}
-    ruled = standing(connection, topic)
+    done, ruled = _last_orders(connection, topic), standing(connection, topic)
     answered = {o.subject: o.number for o in ruled.pending if o.kind in ("accept", "reject")}
     pinned = {Clause.parse(pin).key for pin in ruled.pinned}
     return [
@@ -121,6 +119,12 @@ def unanswered(connection: Connection, topic: Topic) -> list[terms.Term]:
         and term.key not in pinned
         and not is_banned(Clause.parse(term.key), ruled.banned)
     ]
+
+
+def _last_orders(connection: Connection, topic: Topic) -> dict[str, int]:
+    """For each source, the number of the last order that its loop has carried out."""
+    tracks = select(*schema.tracks.c["source", "memory"]).filter_by(topic=topic.name)
+    return {source: memory["last_order"] for source, memory in connection.execute(tracks)}
 
 
 def _pin(connection: Connection, topic: Topic, typed: str) -> Step:
@@ -197,7 +201,9 @@ def _rollback(connection: Connection, topic: Topic, typed: str) -> Step:
         known = counted(len(history), "version")
         raise InputError(f"the query has no version {typed!r}: it has {known}, numbered from 1")
     *_, current = (version for version in history.values() if version.source == wanted.source)
-    if {*wanted.clauses} == {*current.clauses}:
+    done = _last_orders(connection, topic)[wanted.source]
+    is_settled = all(order.number <= done for order in standing(connection, topic).pending)
+    if is_settled and {*wanted.clauses} == {*current.clauses}:
         raise InputError(f"the query on {wanted.source} is already as in version {wanted.version}")
     reason = f"the operator asked for version {wanted.version} of the query on {wanted.source}"
     told = (

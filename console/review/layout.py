@@ -39,7 +39,7 @@ def lay_out(graph: Graph) -> tuple[list[Node], list[Edge]]:
     places = np.array([springs[value] for value in graph.voices])
     # Ranks keep neighbours together, and stop a stray value from crowding the rest in a corner.
     ranks = (places.argsort(axis=0).argsort(axis=0) + 0.5) / len(places)
-    places = (0.65 * ranks + 0.35 * (places + 1) / 2) * (WIDTH, HEIGHT)
+    places = (0.8 * ranks + 0.2 * (places + 1) / 2) * (WIDTH, HEIGHT)
     places = _parted(places, np.column_stack([widths / 2 + 5, sizes + 5])).round(1)
     nodes = {
         value: Node(value, x, y, round(width, 1), size, value in graph.searched)

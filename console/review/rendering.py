@@ -11,6 +11,7 @@ from console.desk import wording
 from console.review import charts
 
 STATIC = Path(__file__).with_name("static")
+_SOURCE_NAMES = {"replay": "a replayed stream", "jetstream": "Bluesky's Jetstream", "vk": "VK"}
 
 
 def templates(disguise: Callable[[str], str] = str) -> Environment:
@@ -36,6 +37,7 @@ def templates(disguise: Callable[[str], str] = str) -> Environment:
         counted=wording.counted,
         amount=wording.amount,
         interval=wording.interval,
+        source_name=lambda source: _SOURCE_NAMES.get(source, source.capitalize()),
         slug=lambda words: words.replace(" ", "-"),
     )
     return environment

@@ -128,7 +128,7 @@ def test_an_imported_topic_is_shown_and_not_steered(run, database, tmp_path):
     file.write_text("id,text,created_at\n1,a quake,2024-03-01\n")
     run("import", file, "--topic", "mine")
     assert run("status", "--topic", "mine") == "mine: imported\n  delivered     1 (1 imported)\n"
-    assert "imported posts are not judged" in run("explain", "1", "--topic", "mine")
+    assert "such posts are not judged" in run("explain", "1", "--topic", "mine")
     run("report", "--topic", "mine", "--out", tmp_path / "mine.html")
     assert "The data set holds 1 post," in (tmp_path / "mine.html").read_text()
     with pytest.raises(InputError, match="never tracked"):

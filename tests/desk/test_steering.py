@@ -75,6 +75,11 @@ def test_what_makes_no_sense_is_refused_and_changes_nothing(run, database, comma
     assert stored(database, schema.orders.c.subject) == [("bridge",)]
 
 
+def test_a_rollback_can_be_undone_before_the_loop_has_seen_it(run):
+    assert "To undo it, roll back to version 3" in run("rollback", "1")
+    assert "back to version 3;" in run("rollback", "3")
+
+
 def test_a_suggestion_has_examples_and_is_listed_until_answered(run):
     [one] = json.loads(run("suggest", "--json"))
     assert (one["reason"], one["examples"][0]["id"]) == ("it adds about 40", "106")

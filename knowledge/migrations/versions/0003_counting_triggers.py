@@ -12,7 +12,7 @@ _HOLDERS = "FROM verdicts AS held WHERE topic IN (SELECT topic FROM topics) AND 
 def _kind(row: str) -> str:
     return f"""CASE WHEN {row}.quarantine IS NOT NULL THEN 'quarantined'
         WHEN NOT {row}.relevant THEN 'rejected' WHEN {row}.by_seed THEN 'seed'
-        WHEN {row}.source = 'import' THEN 'imported' ELSE 'expansion' END"""
+        WHEN {row}.source IN ('import', 'watch') THEN 'imported' ELSE 'expansion' END"""
 
 
 def _kind_unless_erased(row: str) -> str:
