@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from autonomic.chore import Chore
 from knowledge import journal, web_pages
+from knowledge.database import upsert
 from knowledge.policy import Policy
 from knowledge.query import DOMAIN
 from knowledge.records import Entry
@@ -42,7 +43,12 @@ class Crawling(Chore):
             return None
         if policy.start and now < policy.start.timestamp():
             return policy.start.timestamp() - now
-        with place.database.read() as connection:
+        with place.database.write() as connection:
+            # A topic with no other source has no track to register it.
+            row = {"topic": policy.topic, "policy": policy.model_dump(mode="json")}
+            connection.execute(
+                upsert(topics, "policy"), {**row, "paused": False, "created_at": now}
+            )
             if connection.scalar(select(topics.c.paused).filter_by(topic=policy.topic)):
                 return MINUTE
             history = web_pages.history(connection, policy.topic)

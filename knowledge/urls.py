@@ -47,7 +47,8 @@ def _normal(absolute: str) -> str | None:
         return None
     path, _, query = _ESCAPE.sub(_plainest, url.raw_path.decode()).partition("?")
     query = "&".join(part for part in query.split("&") if not _TRACKING.match(part))
-    normal = f"{url.scheme}://{url.netloc.decode()}{path}{'?' if query else ''}{query}"
+    site = url.netloc.decode().removesuffix(":80" if url.scheme == "http" else ":443")
+    normal = f"{url.scheme}://{site}{path}{'?' if query else ''}{query}"
     return normal if len(normal) <= LONGEST else None
 
 

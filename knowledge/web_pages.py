@@ -29,10 +29,6 @@ def add_visit(
     last = connection.scalar(select(func.max(visits.c.number)).where(visits.c.topic == topic))
     row = {name: getattr(visit, name) for name in Visit.__slots__}
     if page:
-        same = (pages.c.topic == topic) & (pages.c.url == visit.page)
-        if connection.scalar(select(pages.c.url).where(same)):  # it is being read again
-            earlier = (visits.c.topic == topic) & (visits.c.page == visit.page)
-            connection.execute(visits.update().where(earlier).values(page=None, links=[]))
         where = {"topic": topic, "url": visit.page, "fetched_at": visit.at}
         connection.execute(upsert(pages), {**where, **page})
     connection.execute(visits.insert(), {"topic": topic, "number": (last or 0) + 1, **row})
@@ -92,5 +88,6 @@ def as_record(page: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _in_order(topic: str, *columns: Any) -> Select[Any]:
     same = (pages.c.topic == visits.c.topic) & (pages.c.url == visits.c.page)
+    same &= pages.c.fetched_at == visits.c.at  # a start page may have been read several times
     joined = select(*columns).select_from(visits.join(pages, same))
     return joined.where(visits.c.topic == topic).order_by(visits.c.number)

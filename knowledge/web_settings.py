@@ -12,7 +12,7 @@ from knowledge.settings import Section
 def _url(typed: str) -> str:
     from knowledge.urls import typed_url  # httpx is slow to load, and most policies name no page
 
-    if re.search(r"[\s,;]https?://", typed):
+    if re.search(r"[\s,;]https?://|\s[\w-]+\.[\w.-]+/|[,;]\s", typed):
         raise ValueError("this looks like several addresses: give each one separately")
     try:
         return typed_url(typed)

@@ -51,7 +51,8 @@ class Anchors:
         columns = stem_columns(words)
         self.words.add({column: 1 / len(columns) for column in columns})
 
-        commonness = log10(min(map(self._lexicon.frequency, words), default=RAREST) / RAREST)
+        frequencies = [self._lexicon.frequency(word) for word in words if not word.isdigit()]
+        commonness = log10(min(frequencies, default=RAREST) / RAREST)
         self._commonness.append(commonness)
         shape = _shape(link.anchor)
         traits = [*words, *(f"{word[-3:]}$" for word in in_anchor[-1:])]

@@ -12,7 +12,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from knowledge import text
 from knowledge.lexicon import WORDS_IN_A_POST, Lexicon
-from managed.classifiers import NaiveBayes, Svm
+from managed.classifiers.naive_bayes import NaiveBayes
+from managed.classifiers.svm import Svm
 
 FEWEST_POSTS = 10  # different ones, on the topic
 MOST_PASSAGES = 40

@@ -79,7 +79,10 @@ async def _send(
 
 async def _body(response: httpx.Response) -> bytes:
     # httpx would inflate a whole chunk at once, and a small one can hold a great deal.
-    zipped = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+    packing = response.headers.get("content-encoding", "").lower()
+    if packing in ("br", "zstd", "compress"):
+        raise httpx.DecodingError(f"it is packed as {packing}, which was not asked for")
+    zipped = packing in ("gzip", "x-gzip", "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
     body = bytearray()
     async for chunk in response.aiter_raw():

@@ -78,7 +78,7 @@ def extract(content: str | bytes, url: str, *, plain: bool = False) -> Document:
     anchors = _anchors(page.root)
     _remove(page, _FURNITURE)
     main = _main_part(page)
-    obeyed = re.search(r"nofollow|none", stated.get("robots", ""), re.IGNORECASE)
+    obeyed = re.search(r"nofollow|(?:^|,)\s*none", stated.get("robots", ""), re.IGNORECASE)
     links = () if obeyed else _links(_anchors(main) + anchors, base, url)
     return Document(
         url, title, _text(main), links, _moment(stated, _CREATED), _moment(stated, _EDITED)
@@ -120,6 +120,9 @@ def _text(part: LexborNode | None) -> str:
     for block in part.css(_BLOCKS):
         block.insert_before(_BREAK)
         block.insert_after(_BREAK)
+    for link in part.css("a + a"):
+        if link.prev and link.prev.tag == "a":
+            link.insert_before(" ")
     lines = (" ".join(line.split()) for line in part.text().split(_BREAK))
     return "\n".join(filter(None, lines))
 

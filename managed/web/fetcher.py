@@ -72,7 +72,9 @@ class Fetcher:
             reply = self._get(url, _KINDS if for_page else None)
             if reply.status not in _REDIRECTS:
                 return url, reply
-            target = resolved(reply.headers.get("location", ""), url)
+            target = (
+                resolved(reply.headers["location"], url) if "location" in reply.headers else None
+            )
             if target is None:
                 raise PageError(url, "it redirects to something other than a web page")
             if cause := objection(target):
