@@ -10,7 +10,7 @@ from knowledge.expiry_reports import findings_of, report_of, reports_of
 if TYPE_CHECKING:
     from console.review.views import Visit
 
-ROWS = 100
+ROWS = 30
 
 
 def outdated_view(visit: "Visit") -> dict[str, Any]:

@@ -11,7 +11,7 @@ from knowledge.erasure import erase_unheld
 from knowledge.expiry_settings import Rule
 from knowledge.expiry_store import open_archive, removed_items
 from knowledge.purchases import purchases
-from knowledge.schema import fetches, labels, pages, verdicts, visits
+from knowledge.schema import fetches, labels, pages, readings, verdicts, visits, watches
 from knowledge.times import Span
 
 
@@ -22,17 +22,18 @@ def act(
     if rule.dry_run or rule.action == "notify" or not items:
         return
     numbers = [int(item) for item in items] if section == "posts" else []
-    rows: dict[Table, ColumnElement[bool]] = (
-        {table: table.c.post.in_(numbers) for table in (verdicts, fetches, labels)}
-        if numbers
-        else {pages: pages.c.url.in_(items)}
-    )
+    rows = _rows_of_posts(numbers) if numbers else {pages: pages.c.url.in_(items)}
     if rule.action in ("copy", "move"):
         archive = rule.archive_of(topic)
         open_archive(connection, topic, archive, now)
         for table, wanted in rows.items():
             _copy(connection, table, wanted, topic, archive)
-        if not numbers:  # a page's links are with its visit, which the crawl keeps too
+        if numbers:
+            ended = {"state": "ended", "note": "it is in the archive", "due_at": None}
+            connection.execute(
+                watches.update().filter_by(topic=archive).where(rows[watches]), ended
+            )
+        else:  # a page's links are with its visit, which the crawl keeps too
             _copy(connection, visits, visits.c.page.in_(items), topic, archive)
     if rule.action in ("move", "delete"):
         if numbers:
@@ -42,6 +43,14 @@ def act(
         gone = [{"topic": topic, "item": item} for item in items]
         connection.execute(insert(removed_items).on_conflict_do_nothing(), gone)
         erase_unheld(connection, numbers, now)
+
+
+def _rows_of_posts(numbers: Sequence[int]) -> dict[Table, ColumnElement[bool]]:
+    """All that a topic holds of some posts. A watch on an author only points at a post."""
+    own: dict[Table, ColumnElement[bool]] = {
+        table: table.c.post.in_(numbers) for table in (verdicts, fetches, labels, readings)
+    }
+    return own | {watches: watches.c.post.in_(numbers) & (watches.c.kind == "post")}
 
 
 def _copy(

@@ -1,8 +1,15 @@
 """Rules on a real store: scope, actions, reports and schedule."""
 
 import random
+import re
+import subprocess
+import sys
+import time
+from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
+import httpx
 import orjson
 import pytest
 from pydantic import ValidationError
@@ -10,6 +17,8 @@ from sqlalchemy import select
 
 from autonomic.chore import Workplace
 from autonomic.expiring import Expiring, next_run
+from autonomic.service.roster import Roster
+from autonomic.service.schedule import Schedule
 from autonomic.tidying import Retention
 from knowledge import erasure, posts, schema, web_pages
 from knowledge.database import Database
@@ -27,7 +36,10 @@ from managed.expiry import stored
 from managed.expiry.runs import run_rule
 from managed.purge import sweep
 from managed.sources.base import Capabilities, Lookup, Source
+from tests.doubles import DOUBLES
+from tests.service import scene
 
+TOPICTRACK = Path(sys.executable).with_name("topictrack")
 NOW = at("2018-07-01T12:00:00Z")
 SITE = "https://example.org"
 POSTS = {
@@ -151,11 +163,18 @@ def test_an_archive_keeps_the_whole_item(database, action):
     with database.write() as connection:
         label = {"topic": "flood", "post": 1, "relevant": True, "random": False, "at": NOW}
         connection.execute(schema.labels.insert(), label)
+        counts = dict.fromkeys(("comments", "reposts", "likes"), 7)
+        connection.execute(schema.readings.insert().values(topic="flood", post=1, at=NOW, **counts))
+        watch = {"topic": "flood", "platform": "file", "kind": "post", "subject": "1", "post": 1}
+        state = {"origin": "popular", "state": "watching", "note": "", "covered": []}
+        connection.execute(schema.watches.insert().values(began_at=NOW, **watch, **state))
         whole = connection.execute(select(schema.posts)).all()
-    tables = (schema.verdicts, schema.labels, schema.pages, schema.visits)
+    tables = (schema.verdicts, schema.labels, schema.readings, schema.pages, schema.visits)
     before = [rows(database, table, "flood") for table in tables]
     run(database, action=action, archive="old")
     assert held(database, "old") == EXPIRED
+    assert [watch.state for watch in rows(database, schema.watches, "old")] == ["ended"]
+    assert len(rows(database, schema.watches, "flood")) == (action == "copy")
     assert held(database) == (EVERYTHING if action == "copy" else EVERYTHING - EXPIRED)
     for table, originals in zip(tables, before, strict=True):
         copies = rows(database, table, "old")
@@ -305,3 +324,28 @@ def test_a_sweep_checks_each_archived_post_once(database, action):
     run(database, action=action)
     swept = sweep(database, Network(), Account("flood", "x", "key"), 1, lambda: NOW)
     assert swept.checked == len(POSTS) and "1" not in held(database, "flood-archive")
+
+
+def test_the_running_service_sends_the_notice(database, monkeypatch):
+    with scene.Pager() as pager, DOUBLES["x"]([], time.time) as double:
+        monkeypatch.setenv("TOPICTRACK_ALERT_URLS", pager.url)
+        sources = {"x": double.settings(database.folder)}
+        with closing(Roster(database, Schedule(), time.time)) as roster:
+            roster.apply([scene.policy(sources=sources, outdated=True)])
+            scene.eventually(lambda: "flood: new outdated items (notify all)" in pager.titles)
+        pager.shutdown()
+    assert "5 reported" in pager.alerts[0]["message"] and held(database) == EVERYTHING
+
+
+def test_the_review_page_shows_a_report_as_text(database):
+    bring(database, texts={"5": "<script>alert(1)</script> tomorrow"})
+    run(database, action="move")
+    command = [TOPICTRACK, "review", "--port", "0", "--store", database.folder]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            address = re.search(r"http://\S+", child.stdout.readline())[0]
+            page = httpx.get(f"{address}outdated?topic=flood", trust_env=False, timeout=60).text
+        finally:
+            child.terminate()
+    assert "5 moved to flood-archive" in page and "Ярмарок 3 червня" in page
+    assert "&lt;script&gt;alert(1)" in page and "<script>alert" not in page
