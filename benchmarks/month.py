@@ -24,8 +24,8 @@ from managed.sources import simulated
 from managed.sources.base import Capabilities, Page, Source
 from managed.sources.replay import ReplaySource
 
-TOPIC_POSTS_A_DAY = 36_000
-POLL_EVERY = 4 * HOUR
+TOPIC_POSTS_A_DAY = 26_000
+POLL_EVERY = 6 * HOUR
 
 
 class Day(NamedTuple):

@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from benchmarks.kills import ALL_NETWORKS, survive
-from knowledge.times import DAY, HOUR
+from knowledge.times import DAY
 from tests.doubles import DOUBLES
 from tests.service.scene import eventually, health, held, ids_of, rows, steady
 
@@ -48,7 +48,7 @@ class Daemon(subprocess.Popen):
 
 
 def recent():
-    return steady(time.time() - DAY, time.time() - HOUR, 900)
+    return steady(time.time() - DAY, time.time() - 600, 900)
 
 
 def free_port():

@@ -21,6 +21,7 @@ from knowledge.troubles import Troubles
 from managed.sources import pacing
 from managed.sources.base import Capabilities, Page, Source
 from managed.sources.registry import open_source
+from managed.sources.simulated import ONSET, SEED, simulate
 from tests.doubles import DOUBLES
 from tests.doubles.x import problem
 from tests.service.scene import held, ids_of, policy, rows, steady
@@ -229,6 +230,42 @@ def test_a_flaky_source_is_not_backed_off_like_a_dead_one(network, wire, clock):
     double.fail, double.faults = 1, ["5xx"]
     clock.now += 2 * HOUR
     assert max(loop.cycle().wait for _ in range(12)) > 5 * MINUTE
+
+
+def test_posts_are_read_while_counts_wait_for_their_rate_limit(network, wire, clock, database):
+    world = simulate(150, 1_000)
+    clock.now = ONSET + DAY
+    source, double = network("x", world.posts)
+
+    def limited(*_):
+        raise double.throttled(clock.now + 900)
+
+    double._count = limited
+    loop = wire(source, seeds=[SEED], strategy="autonomic", reposts=True)
+    assert "rate limit" in settle(loop).summary
+    clock.now += DAY
+    settle(loop)
+    due = [one for one in world.posts if SEED in one.text and one.created_at < clock.now - 60]
+    assert held(database) >= set(map(double.id_of, due))
+
+
+@pytest.mark.parametrize("kind", ["x", "bluesky", "mastodon", "vk"])
+def test_the_query_grows_on_a_failing_network(kind, network, wire, clock, database):
+    world = simulate(300, 2_000)
+    clock.now = ONSET + DAY
+    source, double = network(
+        kind, world.posts, **({"calls_per_month": 10**7} if kind == "vk" else {})
+    )
+    double.fail, double.faults = 0.3, ["429", "5xx", "reset", "truncated", "expired"]
+    loop = wire(source, seeds=[SEED], strategy="autonomic", reposts=True)
+    due = {
+        double.id_of(p) for p in world.posts if SEED in p.text and p.created_at < clock.now - 200
+    }
+    for _ in range(100):
+        clock.now += loop.cycle().wait
+        if held(database) > due and len(loop.seen.active) > 1:
+            return
+    pytest.fail("the loop stayed with its seed")
 
 
 class Treadmill(Source):

@@ -209,7 +209,7 @@ def test_orders_labels_and_pauses_wake_a_resting_topic(start, network, database,
 
 
 def test_a_reload_ends_a_removed_topic_and_keeps_the_cap(start, network, database, clock):
-    x, double = network("x", cap={"reads": 30, "per": "month"})
+    x, _ = network("x", cap={"reads": 30, "per": "month"})
     roster = start(policy(sources=x))
     eventually(lambda: rested(database))
     roster.apply([policy("renamed", seeds=["river"], sources=x)])
