@@ -85,6 +85,7 @@ def serve(
                     _reload(load, roster)
                 roster.look_round()
         systemd.notify("STOPPING=1")
+        log.info("stopping")
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C waits for nothing
     log.info("stopped")
 

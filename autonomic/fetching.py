@@ -34,6 +34,17 @@ _finding_lock = threading.Lock()
 
 
 def tally(track: Track, action: Tally) -> None:
+    """Counts have a rate limit of their own, and to wait for it must not keep posts unread."""
+    try:
+        if not track.put_off:
+            _count(track, action)
+    except TemporaryError as fault:
+        if fault.retry_after is None:
+            raise
+        track.put_off = fault
+
+
+def _count(track: Track, action: Tally) -> None:
     cost = Cost(1, track.source.capabilities.count_price)
     with _reserved(track, action.purpose, cost):
         count = Count.of(action.window, track.source.count(action.query, action.window))

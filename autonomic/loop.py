@@ -3,6 +3,7 @@
 Live tracking, replay, the demo and the benchmarks all run this, with their own source and clock.
 """
 
+import math
 import random
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -81,7 +82,7 @@ class Loop:
         topic, source = track.name
         if now > self._due_at + LATE:
             self._troubles = self._troubles.then(self._due_at, troubles.DOWNTIME)
-        track.answers = 0
+        track.answers, track.put_off = 0, None
         with structlog.contextvars.bound_contextvars(topic=topic, source=source, clock=iso(now)):
             try:
                 self._verify()
@@ -105,13 +106,16 @@ class Loop:
                 "analyze", relevant=int(analysis.relevant.sum()), proposals=len(analysis.proposals)
             )
             planned = plan(seen, analysis, self._strategy.evolve)
-            short = troubles.BUDGET if planned.memory.shortfall else troubles.NONE
+            short = troubles.BUDGET if planned.memory.is_short else troubles.NONE
             hindrance = troubles.PAUSE if seen.paused else short
             planned = with_backlog(seen, planned, self._troubles.after(seen.now, hindrance))
             log.debug("plan", actions=len(planned.actions), summary=planned.summary)
         self._settled = False
         worked = self._execute.carry_out(seen, analysis, planned) or bool(self.track.arrivals)
         log.debug("execute", posts=len(self.track.arrivals))
+        if (fault := self.track.put_off) and not self.track.arrivals:
+            fault.retry_after = min(fault.retry_after or 0, planned.wait or math.inf)
+            raise fault
         self._settled = not worked
         self._troubles = self._troubles.then(seen.now, hindrance)
         # The daemon wakes a topic that is resumed, so a paused one need not keep looking.
@@ -137,7 +141,7 @@ class Loop:
                 entries = [Entry("source parked", outcome.summary)]
             elif not memory.failures:
                 entries = [Entry(event, outcome.summary)]
-            memory = replace(memory, failures=memory.failures + 1, shortfall="")
+            memory = replace(memory, failures=memory.failures + 1, is_short=False)
             self._troubles = self._troubles.then(now, trouble)
             status["cycled_at"] = now
         elif memory.failures and (track.answers or outcome.wait != 0):

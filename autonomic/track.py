@@ -7,6 +7,7 @@ from functools import cached_property
 from knowledge import clauses, tracks
 from knowledge.clauses import TRAFFIC, ClauseRecord
 from knowledge.database import Database
+from knowledge.errors import TemporaryError
 from knowledge.ledger import Account
 from knowledge.policy import Policy
 from knowledge.posts import Catch
@@ -28,6 +29,7 @@ class Track:
     memory: Memory = field(init=False)
     arrivals: list[Catch] = field(default_factory=list)  # stored, and not yet seen by Monitor
     answers: int = 0  # requests that the source has served
+    put_off: TemporaryError | None = None  # the rate limit that this cycle's counts have met
     horizon: float = 0  # earlier time is accounted for, and has left the working set
 
     def __post_init__(self) -> None:

@@ -18,7 +18,7 @@ from knowledge.policy import Policy
 from knowledge.query import Clause, Query
 from knowledge.records import Cost
 from knowledge.schema import tracks
-from knowledge.times import DAY, Span, iso
+from knowledge.times import DAY, HOUR, MINUTE, Span, iso
 from managed.alerts import addresses_in
 from managed.sources.base import Source
 from managed.sources.registry import open_source
@@ -107,7 +107,7 @@ def _preview(policy: Policy, source: Source, queries: list[Query], database: Dat
     window = Span(math.ceil(max(end - 7 * DAY, now - can.look_back)), end)
     if window.length <= 0:
         raise InputError(f"it ended before the oldest post that {source.name} can find.")
-    daily = 0.0
+    daily, basis = 0.0, window.length
     for query in queries:
         most = _most(source)
         with account.reserving(database, now, PURPOSE, most):
@@ -119,8 +119,10 @@ def _preview(policy: Policy, source: Source, queries: list[Query], database: Dat
             billed = Cost(len(page.posts), len(page.posts) * page.post_price)
             account.settle(connection, now, PURPOSE, most, billed)
         daily += len(page.posts) * DAY / max(page.covered.length, 1)
+        basis = min(basis, page.covered.length)
     cost = f"${daily * can.read_price:,.2f} a day" if can.read_price else "free"
     lines = [f"{policy.topic} on {source.name}: about {daily:,.0f} posts a day, {cost}."]
+    lines.append(f"  That is the rate of the last {_duration(basis)}.")
     start = policy.start.timestamp() if policy.start else now - 7 * DAY
     with database.read() as connection:
         remains = account.left(connection, now)
@@ -128,13 +130,19 @@ def _preview(policy: Policy, source: Source, queries: list[Query], database: Dat
         is_new = connection.execute(tracked).first() is None
     past = max(end - max(start, now - can.look_back), 0) if is_new else 0
     if past:
-        lines.append(f"  The first run also reads the {past / DAY:.1f} days before now.")
+        lines.append(f"  The first run also reads the last {_duration(past)}.")
     for limit, left in remains:
         rate = daily * (can.read_price if limit.unit == "dollars" else 1)
         runs_out = max(now + left / rate * DAY - past, now) if rate else math.inf
         name = "The cap" if limit is account.cap else "The budget"
         lines.append(f"  {name} of {limit} {_outlook(policy, limit, now, runs_out)}.")
     return "\n".join(lines)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 2 * HOUR:
+        return f"{seconds / MINUTE:.0f} minutes" if seconds > 90 else f"{seconds:.0f} seconds"
+    return f"{seconds / HOUR:.0f} hours" if seconds < 2 * DAY else f"{seconds / DAY:.0f} days"
 
 
 def _outlook(policy: Policy, limit: Limit, now: float, runs_out: float) -> str:

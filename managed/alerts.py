@@ -7,6 +7,7 @@ an alert that could not be sent comes later, and topics that share an address sh
 import hashlib
 import logging
 import os
+import re
 import threading
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -22,6 +23,7 @@ from knowledge.secrets import read_secret, redact, remember
 
 Addresses = Mapping[str, Any]  # Apprise objects, by a digest of their URL
 Problems = dict[str, str]  # by subject
+_BETWEEN_URLS = re.compile(r"[\s,;]+(?=\w+://)")
 log = structlog.get_logger()
 logging.getLogger("apprise").disabled = True  # it logs URLs, which hold passwords
 
@@ -40,12 +42,12 @@ def addresses_in(settings: AlertSettings) -> Addresses:
     if settings == AlertSettings() and not is_set:
         return {}
     from apprise import Apprise
-    from apprise.utils.parse import parse_urls
 
     typed = read_secret("The list of addresses for alerts", variable, settings.urls_file)
     lines = [line for line in typed.splitlines() if not line.lstrip().startswith("#")]
     addresses = {}
-    for number, url in enumerate((url for line in lines for url in parse_urls(line)), 1):
+    urls = [url for line in lines for url in _BETWEEN_URLS.split(line.strip(" \t,;")) if url]
+    for number, url in enumerate(urls, 1):
         address = Apprise()
         if not address.add(remember(url)):
             raise InputError(f"Address {number} for alerts is not a URL that Apprise knows.")

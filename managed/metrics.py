@@ -16,13 +16,13 @@ from knowledge.schema import gaps, spend, tracks, verdicts
 from managed.alerts import Alerts
 
 
-def _by_track(value: Any, table: Any) -> Select[Any]:
+def _by_track(value: Any, table: Any) -> Select[*tuple[Any, ...]]:
     track = (table.c.topic, table.c.source)
     return select(*track, value).group_by(*track)
 
 
 # The last column is the value, and the others are its labels.
-_GAUGES: dict[str, tuple[str, Select[Any]]] = {
+_GAUGES: dict[str, tuple[str, Select[*tuple[Any, ...]]]] = {
     "health": (
         "1 for the state that a track is in.",
         select(*tracks.c["topic", "source", "health"], literal(1)),

@@ -105,7 +105,8 @@ class Schedule:
         """Let every running job finish its page."""
         for job in list(self._jobs.values()):
             self.cancel(job)
-        self._scheduler.shutdown()
+        if self._scheduler.running:
+            self._scheduler.shutdown()
 
     def moment_after(self, wait: float) -> datetime:
         return datetime.now(UTC) + timedelta(seconds=wait)

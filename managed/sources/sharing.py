@@ -22,7 +22,7 @@ def agreed_settings(policies: Iterable[Policy]) -> dict[Key, SourceSettings]:
     agreed: dict[Key, SourceSettings] = {}
     first: dict[Key, str] = {}
     for policy in policies:
-        if not policy.sources.chosen:
+        if not policy.sources.chosen and not (policy.web and policy.web.named):
             raise InputError(
                 f"the topic {policy.topic!r} has no source: add one under `sources`, "
                 "such as `jetstream: true`"
