@@ -70,7 +70,8 @@ def _stands_as_month(found: Found) -> bool:
             return True
         if found.before.kind not in (Kind.IN, Kind.PART) and not found.shift:
             return False  # by June Carter
-    if not month.doubtful or found.shift:
+    is_subject = found.before.kind is Kind.STOP and after.word in ("is", "was", "will")
+    if not month.doubtful or found.shift or (is_subject and month.word in ("may", "march")):
         return True
     if found.linked_to(Kind.DASH, Kind.AND, Kind.COMMA, Kind.UNTIL):
         return month.word != "may" or not is_followed

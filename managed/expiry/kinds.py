@@ -24,7 +24,7 @@ class Kind(StrEnum):
     HOLIDAY = auto()  # its name in `periods.HOLIDAYS`
     SHIFT = auto()  # this, next, last, coming, past
     SHIFT_AFTER = auto()  # semana "passada"
-    UNIT = auto()  # hour, day, week, weekend, month, quarter, year
+    UNIT = auto()  # from minute to year
     DAY_WORD = auto()  # "dia" 15
     DAY_WORD_AFTER = auto()  # 15 "числа"
     PART = auto()  # early, mid, end

@@ -8,6 +8,9 @@ from typing import NamedTuple
 from dateutil.easter import EASTER_ORTHODOX, easter
 
 THURSDAY, SUNDAY = 3, 6
+CALENDAR_UNITS = ("week", "month", "quarter", "year")
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
+_HOURS_IN = {"minute": 0, "hour": 1, "day": 24, "week": 168, "weekend": 168, "fortnight": 336}
 
 
 class Period(NamedTuple):
@@ -34,17 +37,16 @@ def add_months(day: date, count: int) -> date:
 
 
 def moved(day: date, unit: str, count: int) -> date:
-    if unit in ("month", "quarter", "year"):
-        return add_months(day, count * {"month": 1, "quarter": 3, "year": 12}[unit])
-    return day + timedelta(count * {"hour": 0, "day": 1, "week": 7, "weekend": 7}[unit])
+    if unit in _MONTHS_IN:
+        return add_months(day, count * _MONTHS_IN[unit])
+    return day + timedelta(int(count * _HOURS_IN[unit] / 24))
 
 
 def end_of(unit: str, day: date) -> date:
     """The last day of the week, month, quarter or year that holds a day."""
-    if unit in ("week", "weekend"):
+    if unit == "week":
         return in_week_of(day, SUNDAY)
-    length = {"month": 1, "quarter": 3, "year": 12}[unit]
-    return months(day.year, day.month + -day.month % length).last
+    return months(day.year, day.month + -day.month % _MONTHS_IN[unit]).last
 
 
 def in_week_of(day: date, weekday: int) -> date:

@@ -3,12 +3,21 @@
 A text without a date of its own has none of these.
 """
 
+import re
 from collections.abc import Callable
 from datetime import date, timedelta
 
 from managed.expiry.forms import PAST, Form, Found, Grain, Reading, form
 from managed.expiry.kinds import Kind
-from managed.expiry.periods import SUNDAY, end_of, in_week_of, moved, on_or_after, on_or_before
+from managed.expiry.periods import (
+    CALENDAR_UNITS,
+    SUNDAY,
+    end_of,
+    in_week_of,
+    moved,
+    on_or_after,
+    on_or_before,
+)
 
 _STEPS = {"this": 0, "next": 1, "coming": 1, "last": -1, "past": -1}
 _SATURDAY = 5
@@ -80,7 +89,7 @@ def _in_shifted_week(found: Found, own: date, weekday: int, shift: str | None) -
 
 def _shifted_unit(found: Found, own: date) -> Reading | None:
     unit, shift = found.token("unit"), found.shift or "this"
-    if unit.value in ("hour", "day") or unit.word in ("weeks", "months", "years"):
+    if unit.value not in (*CALENDAR_UNITS, "weekend") or unit.word in ("weeks", "months", "years"):
         return None
     is_rank = found.before.kind is Kind.THE or found.after.kind in (Kind.OF, Kind.MONTH)
     if is_rank and shift in ("last", "past"):
@@ -101,7 +110,7 @@ def _weekend(found: Found, own: date) -> Reading | None:
 
 
 def _part_of_unit(found: Found, own: date) -> Reading | None:
-    if found["unit"] in ("hour", "day", "weekend"):
+    if found["unit"] not in CALENDAR_UNITS:
         return None
     if found.token("unit").word.isascii() and not found.token("of").word:
         return None  # her early years
@@ -119,7 +128,8 @@ def _ahead(found: Found, own: date) -> Reading | None:
         is_duration = found.before.kind is Kind.MEASURE or found.tense()[0] == PAST
         if is_duration or not (word.word in ("in", "em", "за") and found["count"]):
             return None
-        if found["unit"] == "hour" or found.after.kind in (Kind.UNTIL, Kind.OF):
+        is_brief = _counted(found, own, 1).grain is Grain.TIME
+        if is_brief or found.after.kind in (Kind.UNTIL, Kind.OF):
             return None
     elif word.word and (found.tense()[0] == PAST or found.after.word == "после"):
         return None  # counted from some event in a story
@@ -134,11 +144,19 @@ def _counted(found: Found, own: date, direction: int) -> Reading:
     unit = found["unit"] or "day"
     count = found["count"] if found.token("count").kind is not Kind.MONTH else 10  # "dez"
     day = moved(own, unit, direction * (1 if count is None else count))
-    return Reading(day, Grain.TIME if unit == "hour" else Grain.DAY)
+    return Reading(day, Grain.TIME if day == own else Grain.DAY)
 
 
-def _time_of_day(found: Found, own: date) -> Reading:
-    return Reading(own, Grain.TIME)
+def _time_of_day(found: Found, own: date) -> Reading | None:
+    is_bare = re.fullmatch(r"[1-9]\d?:(?![03]0)\d\d", found.token("time").word)
+    is_score = is_bare and found.before.kind is Kind.WORD  # won 21:15
+    return None if is_score else Reading(own, Grain.TIME)
+
+
+def _weekday_and_day(found: Found, own: date) -> Reading | None:
+    """As Brazilian news has it: "na sexta-feira (25)"."""
+    near = (on_or_after(own + timedelta(7 * week), found["weekday"]) for week in range(-3, 3))
+    return next((Reading(day) for day in near if day.day == found["day"]), None)
 
 
 def _form(pattern: str, read: Callable[[Found, date], Reading | None]) -> Form:
@@ -156,6 +174,7 @@ FORMS = [
     _form("(year: NEAR_YEAR)", _near_year),
     _form(f"(weekday: WEEKDAY) [COMMA OF FOR ON]? {_SHIFTED}", _weekday_of_week),
     _form(f"{_SHIFTED} COMMA? [ON IN]? (weekday: WEEKDAY)", _weekday_of_week),
+    _form("SHIFT? (weekday: WEEKDAY) SIGN (day: NUMBER) SIGN", _weekday_and_day),
     _form("(shift: SHIFT)? (weekday: WEEKDAY) (shift_after: SHIFT_AFTER)?", _weekday),
     _form(f"{_SPAN} AGO", _back),
     _form(f"BACK {_SPAN} AGO?", _back),
@@ -165,5 +184,5 @@ FORMS = [
     _form(_SHIFTED, _shifted_unit),
     _form("PART (of: OF)? THE? (unit: UNIT) (?! [SHIFT_AFTER OF NUMBER YEAR] )", _part_of_unit),
     _form("(unit: UNIT)", _weekend),
-    _form("CLOCK", _time_of_day),
+    _form("(time: CLOCK)", _time_of_day),
 ]

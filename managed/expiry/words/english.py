@@ -39,7 +39,7 @@ WORDS: Words = {
     },
     Kind.NEAR_YEAR: {
         -1: "?last (year|yr)",
-        0: "this (year|yr)",
+        0: "this (year|yr), year( |-)end",
         1: "?next (year|yr), coming year",
     },
     Kind.CLOCK: "morning, afternoon, evening, night, nite, noon, midday, midnight, overnight, "
@@ -77,9 +77,11 @@ WORDS: Words = {
         "past": "this past",
     },
     Kind.UNIT: {
-        "hour": "hour(|s), hr(|s), minute(|s), min(|s)",
+        "hour": "hour(|s), hr(|s)",
+        "minute": "minute(|s), min(|s)",
         "day": "day(|s)",
         "week": "week(|s), wk(|s)",
+        "fortnight": "fortnight",
         "weekend": "weekend, wkend, wknd, week-end",
         "month": "month(|s), mth(|s)",
         "quarter": "quarter",
@@ -98,6 +100,7 @@ WORDS: Words = {
     Kind.PART: "early, mid, late, end, beginning, start, middle, rest",
     Kind.AGO: "ago",
     Kind.HENCE: "from now",
+    Kind.AHEAD: "within",
     Kind.IN: "in, during, throughout",
     Kind.ON: "on, dated, date:",
     Kind.AT: "at",
@@ -112,7 +115,7 @@ WORDS: Words = {
     Kind.MEASURE: "%, percent, dollars, euros, pounds, usd, eur, gbp, people, pax, points, pts, "
     "votes, times, stars, km, miles, kg, mb, gb, off, cup(|s), inch(|es), words, followers",
     Kind.LABEL: "$, €, £, ¥, #, ©, copyright(| ©), version, ver(|.), vol(|.), no., room, route, "
-    "score(|d)(|:), rated, tel(|.|:), phone(|:), iso, mrs(|.), ms(|.), mr(|.), theresa",
+    "flight, score(|d)(|:), rated, tel(|.|:), phone(|:), iso, mrs(|.), ms(|.), mr(|.), theresa",
     Kind.WORD: "(chinese|lunar) new year, usa today, (christmas|easter) island, sunday times, "
     "may (be|have|not|also|well|never|i|you|we)",
 }

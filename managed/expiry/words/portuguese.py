@@ -66,7 +66,8 @@ WORDS: Words = {
     },
     Kind.SHIFT_AFTER: {"next": "que vem", "last": "passad(o|a)"},
     Kind.UNIT: {
-        "hour": "hora(|s), minuto(|s)",
+        "hour": "hora(|s)",
+        "minute": "minuto(|s)",
         "day": "dias",
         "week": "semana(|s)",
         "weekend": "(fim|final) de semana, fim-de-semana, fds",
