@@ -9,7 +9,6 @@ from knowledge.times import Span
 from knowledge.tracks import Memory
 
 PRICING, PROBE, CENSUS, POLL, BACKFILL = "pricing", "probe", "census", "poll", "backfill"
-EXPLORING = (PRICING, PROBE)
 
 
 @dataclass(frozen=True, slots=True)

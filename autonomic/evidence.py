@@ -81,6 +81,12 @@ class Reference:
         share[self.quiet] *= 0.3
         return np.asarray(0.05 + 0.95 * share * rhythm.sum() / max(share @ rhythm, 1e-9))
 
+    @cached_property
+    def suddenness(self) -> float:
+        """From 0 for a running story, where timing says little, to 1 for an event."""
+        divergence = self.topic @ np.log(self.intensity) / (self.topic.sum() + 10)
+        return float(np.clip(divergence / 0.8, 0, 1))
+
 
 @dataclass(frozen=True)
 class Margin:
@@ -209,7 +215,6 @@ def text_features(margin: Margin, reference: Reference, excess: Floats) -> Featu
         "typical": np.sqrt(summed(typical)),
         "most typical": largest(typical),
         "strange beside": largest(alien),
-        "strange words": np.sqrt(summed(alien)),
         "strange": largest(strange),
         "strange surge": largest(strange * excess_of_word) ** 0.5,
     }

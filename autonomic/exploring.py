@@ -20,32 +20,30 @@ from knowledge.records import Entry
 from knowledge.times import DAY, HOUR, Span
 
 PRICES_A_CYCLE, PROBES_A_CYCLE = 8, 3
+FEWEST_COUNTS = 6
+PROBING_SHARE = 0.25  # of the budget, at most
 WORTH_PROBING = 0.15  # the precision that a clause's price must promise
 
 
 def explore(seen: Observation, analysis: Analysis, paced: Pace, changing: set[str]) -> list[Action]:
-    surveyed = analysis.survey
-    # Exploring is paid for by what it might add: little, if reads are short as it is.
-    purse = seen.purse
-    allowance = (0.08 if paced.is_scarce else 0.3) * (purse.left + purse.spent) - purse.explored
-    allowance = min(allowance, purse.left - seen.page)
-    if surveyed.reference.voices < 1 or allowance < 1:
+    """The next counts and probes. Clauses in `changing` wait until they have changed."""
+    surveyed, purse = analysis.survey, seen.purse
+    if surveyed.reference.voices < 1:
         return []
-    actions: list[Action] = []
-    probes = [*_probes(seen, surveyed, paced)][:PROBES_A_CYCLE] + [
-        *_quiet_probes(seen, surveyed, paced)
-    ]
-    for probe in probes:
-        if allowance >= 1 and probe.query.clauses[0].key not in changing:
-            actions.append(probe)
-            allowance -= probe.most
-    least_promise = 0.05 if paced.is_scarce else 0.01 if seen.can.counts else 0.02
-    due = [
-        p for p in analysis.proposals if p.promise >= least_promise and _is_due(seen, surveyed, p)
-    ]
-    most = PRICES_A_CYCLE if seen.can.counts else PROBES_A_CYCLE
-    due = due[: max(0, int(min(most, allowance / (1 if seen.can.counts else seen.page))))]
-    if due:
+    whole = purse.left + sum(purse.spent.values())
+    spare = purse.left - seen.page  # exploring never takes the last page
+    # A count finds no post, and a probe only some. Where reads are short, neither may take much.
+    priced = purse.spent.get(PRICING, 0)
+    counts = min(max(FEWEST_COUNTS, whole * (0.03 if paced.is_scarce else 0.06)) - priced, spare)
+    pages = min(whole * PROBING_SHARE - purse.spent.get(PROBE, 0), spare) / seen.page
+    probes = [*_probes(seen, surveyed, paced)][:PROBES_A_CYCLE]
+    probes += _quiet_probes(seen, surveyed, paced)
+    probes = [probe for probe in probes if probe.query.clauses[0].key not in changing]
+    actions: list[Action] = [*probes[: max(0, math.ceil(min(pages, len(probes))))]]
+    least = 0.06 if paced.is_scarce else 0.015 if seen.can.counts else 0.025
+    due = [p for p in analysis.proposals if p.promise >= least and _is_due(seen, surveyed, p)]
+    most = min(PRICES_A_CYCLE, counts) if seen.can.counts else min(PROBES_A_CYCLE, pages)
+    if due := due[: max(0, int(most))]:
         actions += _measure_traffic(seen, surveyed)
     for proposal in due:
         actions += _price(seen, surveyed, proposal)
@@ -127,7 +125,7 @@ def _probes(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Read]:
 def _quiet_probes(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Read]:
     """Posts from before the event show what a clause's words mean off the topic."""
     before = Span(seen.reach.start, surveyed.reference.onset - 2 * HOUR)
-    if paced.is_scarce or before.length < 6 * HOUR:
+    if paced.fraction < 3 or before.length < 6 * HOUR:
         return
     for found in surveyed.appraisals.values():
         is_hopeful = found.record.is_active or (not seen.can.counts and found.precision > 0.2)

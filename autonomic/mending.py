@@ -9,6 +9,7 @@ from autonomic.actions import Change
 from autonomic.analyze import Analysis
 from autonomic.evolving import withdraw
 from autonomic.observation import Observation
+from knowledge.clauses import PIN
 from knowledge.query import Clause, spell
 from knowledge.records import Entry
 from knowledge.times import DAY, HOUR
@@ -17,7 +18,7 @@ from knowledge.tracks import Memory
 FALL = 0.1  # in estimated precision, that calls for a rollback
 PATIENCE = 6 * HOUR  # under the policy's floor, before falling back to the seeds
 FALL_BACK_FOR = 3 * DAY  # unless the operator steps in first
-SEED_ROOM = 0.7  # of a query's length, that a seed and its negations may take
+ROOM = 0.7  # of a query's length, that a clause and its negations may take
 
 
 def mend(seen: Observation, analysis: Analysis) -> tuple[list[Change | Entry], Memory]:
@@ -52,25 +53,26 @@ def mend(seen: Observation, analysis: Analysis) -> tuple[list[Change | Entry], M
 
 
 def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
-    """Stop paying for an attack: negate on the seed what marks the most posts for its length."""
+    """Stop paying for an attack: in each clause, negate what marks the most posts for its length."""
     recent = seen.corpus.times > seen.reach.end - 3 * DAY
-    for seed in seen.seeds if analysis.threats.markers else ():
+    exposed = [record for record in seen.active if record.origin != PIN]
+    for record in exposed if analysis.threats.markers else ():
         paid = np.zeros(len(seen.corpus), bool)
-        paid[seen.corpus.matching(seed.clause)] = True
+        paid[seen.corpus.matching(record.clause)] = True
         paid &= recent
-        clause = seed.clause
+        clause = record.clause
         for marker in sorted(
             analysis.threats.markers, key=lambda m: -paid[m.rows].sum() / len(m.term)
         ):
             narrower = Clause(clause.terms, (*clause.without, marker.term))
-            fits = len(str(narrower)) <= SEED_ROOM * seen.can.query_length
+            fits = len(str(narrower)) <= ROOM * seen.can.query_length
             if paid[marker.rows].sum() >= 4 and fits and seen.accepts(seen.query(narrower)):
                 clause = narrower
                 paid[marker.rows] = False
-        if added := clause.without[len(seed.clause.without) :]:
+        if added := clause.without[len(record.clause.without) :]:
             reason = f"{', '.join(map(spell, added))}: quarantined posts are no longer paid for"
-            entry = Entry("narrowed", reason, seed.key, {"clause": str(clause)})
-            yield Change(replace(seed, clause=clause), entry)
+            entry = Entry("narrowed", reason, record.key, {"clause": str(clause)})
+            yield Change(replace(record, clause=clause), entry)
 
 
 def _culprit(seen: Observation, analysis: Analysis) -> str | None:

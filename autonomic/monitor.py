@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from autonomic.actions import EXPLORING
 from autonomic.observation import Observation, Purse
 from autonomic.track import Track
-from knowledge import orders, stories, surroundings
+from knowledge import orders, stories, surroundings, watches
 from knowledge.corpus import LENT, CorpusBuilder
 from knowledge.posts import Catch
 from knowledge.query import Clause
@@ -80,6 +79,8 @@ class Monitor:
 
     def _working_set(self, connection: Connection, now: float, has_peers: bool) -> CorpusBuilder:
         track, builder = self._track, self._builder
+        if track.policy.watch:  # a chore brings the posts of watched accounts
+            track.arrivals += watches.unjudged(connection, *track.name)
         # What the topic's other sources found is lent early and often, then seldom.
         wait = LENDING_EVERY if self._lent >= surroundings.MOST_LENT else 10 * MINUTE
         is_stale = has_peers and now - self._loaded_at > wait
@@ -124,11 +125,10 @@ class Monitor:
             spent = surroundings.reads_by_purpose(connection, *self._track.name, period.start)
             rivals = surroundings.demands(connection, account, on_cap=limit is account.cap)
             reads = math.floor(max(left, 0) / (price if limit.unit == "dollars" else 1) + 1e-6)
-            explored = sum(spent.get(purpose, 0) for purpose in EXPLORING)
             until = min(period.end, end or math.inf)
-            purses.append(Purse(reads, until, sum(spent.values()), explored, rivals))
+            purses.append(Purse(reads, until, spent, rivals))
         if not purses:
-            return Purse(math.inf, end or math.inf, 0, 0)
+            return Purse(math.inf, end or math.inf, {})
         # Pace by the limit that allows the slowest spending, within what the others have left.
         slowest = min(
             purses, key=lambda purse: purse.left / min(max(purse.until - now, 1), 365 * DAY)

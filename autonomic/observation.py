@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from knowledge.bans import is_banned
 from knowledge.clauses import SEED, ClauseRecord
 from knowledge.corpus import Corpus
 from knowledge.orders import Label, Order
@@ -20,8 +21,7 @@ class Purse(NamedTuple):
 
     left: float
     until: float  # when it is renewed, or the topic ends
-    spent: float  # by this track, in the same period
-    explored: float  # of that, on pricing and probing
+    spent: Mapping[str, int]  # by this track in the same period, for each purpose
     rivals: tuple[tuple[float, float], ...] = ()  # the demands of tracks that share the limit
 
 
@@ -77,9 +77,7 @@ class Observation:
         return Query(clauses, without, self.policy.languages, reposts)
 
     def bans(self, clause: Clause) -> bool:
-        words = {word for term in clause.terms for word in (term, *term.lstrip("#").split())}
-        tags = {f"#{term}" for term in clause.terms}  # a bare word also finds its hashtag
-        return not self.banned.isdisjoint(words | tags)
+        return is_banned(clause, self.banned)
 
     def allows(self, clause: Clause) -> bool:
         """Whether the loop may add the clause of its own accord."""

@@ -86,14 +86,14 @@ def verdict_features(surveyed: Survey, opinions: Opinions) -> Features:
     return {
         "evidence": logit(np.clip(surveyed.scores, 0.002, 0.998)),
         "by seed": by_seed * 1.0,
-        "by seed and another clause": by_seed * (surveyed.company > 1) * 1.0,
         "by seed, vote": by_seed * opinions.votes.mean(axis=1),
         **{name: vote * ~by_seed for name, vote in votes.items()},
     }
 
 
 def combine(surveyed: Survey, opinions: Opinions) -> Floats:
-    return np.asarray(expit(weigh("verdict", verdict_features(surveyed, opinions))))
+    features = verdict_features(surveyed, opinions)
+    return np.asarray(expit(weigh("verdict", features, surveyed.reference.suddenness)))
 
 
 def _train(corpus: Corpus, posts: csr_array, scores: Floats, taught: Mask) -> Opinions:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from autonomic.actions import CENSUS, Action, Change, Gap, Plan, Read, Tally
+from autonomic.actions import CENSUS, Action, Change, Plan, Read, Tally
 from autonomic.analyze import Analysis
 from autonomic.mending import mend
 from autonomic.noticing import notice
@@ -13,15 +13,13 @@ from autonomic.observation import Observation
 from autonomic.pacing import Pace, pace
 from autonomic.reading import pack, reads
 from autonomic.steering import steer
-from knowledge import times
-from knowledge.times import DAY, HOUR, MINUTE, Span
+from knowledge.times import DAY, HOUR
 
 # A strategy's part in planning: the changes to the query, and the requests that inform them.
 Evolve = Callable[[Observation, Analysis, Pace], Iterable[Action]]
 
 DORMANT_WAIT = 6 * HOUR
 CENSUS_EVERY = 3 * DAY
-SHORTEST_GAP = 5 * MINUTE  # a sample leaves many short ones, which its weights account for
 
 
 def plan(seen: Observation, analysis: Analysis, evolve: Evolve) -> Plan:
@@ -29,7 +27,6 @@ def plan(seen: Observation, analysis: Analysis, evolve: Evolve) -> Plan:
     if steered or memory != seen.memory:
         return Plan(tuple(steered), memory, 0, "ok", "following the policy and the operator")
     if seen.paused:
-        memory = replace(memory, shortfall="the topic was paused")
         return Plan((), memory, seen.can.poll_waits[0], "paused", "paused by the operator")
     if not seen.seeds:
         return Plan((), memory, None, "parked", "this source cannot search for any of the seeds")
@@ -42,25 +39,14 @@ def plan(seen: Observation, analysis: Analysis, evolve: Evolve) -> Plan:
     actions = list(evolve(seen, analysis, paced))
     # A clause that changes now is read in the next cycle, once it has been appraised anew.
     changing = {action.record.key for action in actions if isinstance(action, Change)}
-    exploring = bool(actions)
-    actions += _census(seen, paced, exploring)
-    if not (
-        paced.is_scarce
-        and any(isinstance(action, Tally) for action in actions[-1:])
-        and not exploring
-    ):
-        planned = reads(seen, analysis.survey, paced, exploring=exploring)
+    if census := [] if actions else list(_census(seen, paced)):
+        actions += census  # first, or the last pages would leave no read for it
+    else:
+        planned = reads(seen, analysis.survey, paced, exploring=bool(actions))
         actions += [read for read in planned if not _only_for(read, changing)]
     actions = list(_affordable(seen, actions))
-    is_over = seen.ended and not actions
-    accounted = Span(memory.accounted_until, seen.reach.end if is_over else seen.reach.start)
-    actions += _gaps(seen, analysis, accounted)
-    shortfall = "the budget did not reach it" if paced.is_scarce else ""
-    if seen.purse.left < seen.page:
-        shortfall = "the budget was used up"
-    memory = replace(
-        memory, accounted_until=max(accounted), shortfall=shortfall, demand=paced.demand
-    )
+    is_short = paced.is_scarce or seen.purse.left < seen.page
+    memory = replace(memory, is_short=is_short, demand=paced.demand)
     health, summary = _summary(seen, paced, actions)
     return Plan((*mending, *news, *actions), memory, _wait(seen, analysis), health, summary)
 
@@ -69,14 +55,12 @@ def _only_for(read: Read, keys: set[str]) -> bool:
     return all(clause.key in keys for clause in read.query.clauses)
 
 
-def _census(seen: Observation, paced: Pace, exploring: bool) -> Iterator[Tally]:
+def _census(seen: Observation, paced: Pace) -> Iterator[Tally]:
     """Count the whole query while it is sampled, so that its posts can be weighted."""
-    if not seen.can.counts or exploring:
-        return
     censuses = seen.memory.censuses
     last = censuses[-1].count.window.end if censuses else seen.memory.began_at
     is_due = seen.reach.end - last >= (1 if seen.ended else CENSUS_EVERY)
-    if is_due and paced.is_scarce:
+    if is_due and paced.is_scarce and seen.can.counts and seen.purse.left >= 1:
         query = next(pack(seen, [record.clause for record in seen.active]))
         yield Tally(
             query, seen.countable, CENSUS, "the topic is sampled, and its posts need weights"
@@ -85,24 +69,14 @@ def _census(seen: Observation, paced: Pace, exploring: bool) -> Iterator[Tally]:
 
 def _affordable(seen: Observation, actions: list[Action]) -> Iterator[Action]:
     """The actions that the purse can pay for, leaving one read for a last census."""
-    spare = seen.purse.left - (
-        seen.can.counts and not seen.ended and seen.purse.until >= (seen.end or np.inf)
-    )
+    is_last_period = seen.end is not None and seen.purse.until >= seen.end
+    spare = seen.purse.left - (seen.can.counts and is_last_period and not seen.ended)
     for action in actions:
         if isinstance(action, Read):
             if spare >= seen.page:
                 yield replace(action, most=int(min(action.most, spare)))
         elif not isinstance(action, Tally) or spare >= 1:
             yield action
-
-
-def _gaps(seen: Observation, analysis: Analysis, leaving: Span) -> list[Gap]:
-    """What the seeds have not covered, of the time that is going out of reach."""
-    if not leaving.start:
-        return []
-    missed = times.union(s for seed in seen.seeds for s in times.without(leaving, seed.covered))
-    cause = seen.memory.shortfall or "the tracker was not running, and the source has forgotten it"
-    return [Gap(span, cause) for span in missed if span.length >= SHORTEST_GAP or span == leaving]
 
 
 def _wait(seen: Observation, analysis: Analysis) -> float | None:

@@ -27,6 +27,7 @@ class Appraisal:
     yields: Floats  # by hour, the chance that one more read is on the topic
     features: Features  # of `margin.rows`
     busy: Mask  # the hours since the topic began
+    suddenness: float
 
     @property
     def record(self) -> ClauseRecord:
@@ -104,29 +105,31 @@ def with_priced(surveyed: Survey, records: Iterable[ClauseRecord]) -> Survey:
 
 def appraise(record: ClauseRecord, reference: Reference, known: Floats) -> Appraisal:
     margin = evidence.margin_of(record, reference)
-    rows, timeline = margin.rows, reference.timeline
+    rows, timeline, sudden = margin.rows, reference.timeline, reference.suddenness
     features: Features = {}
     if record.origin == SEED:
         scores, expected = np.full(len(rows), SEED_TRUST), np.full(len(timeline), SEED_TRUST)
     else:
         of_clause = evidence.clause_features(margin, reference)
         of_hours = evidence.hour_features(margin, reference)
-        scores, expected = np.zeros(len(rows)), expit(weigh("price", of_clause | of_hours))
+        scores, expected = np.zeros(len(rows)), expit(weigh("price", of_clause | of_hours, sudden))
         if len(rows) and record.covered:
             at_posts = {k: np.asarray(v)[timeline.hours[rows]] for k, v in of_hours.items()}
             features = (
                 of_clause | at_posts | evidence.text_features(margin, reference, at_posts["excess"])
             )
-            odds = weigh("post", features)
+            odds = weigh("post", features, sudden)
             scores = expit(odds)
-            timeless = np.quantile(odds - weigh("post", at_posts), [0.1, 0.3, 0.5, 0.7, 0.9])
-            sampled = expit(timeless[:, None] + weigh("post", of_hours)).mean(axis=0)
+            timeless = np.quantile(
+                odds - weigh("post", at_posts, sudden), [0.1, 0.3, 0.5, 0.7, 0.9]
+            )
+            sampled = expit(timeless[:, None] + weigh("post", of_hours, sudden)).mean(axis=0)
             say = reference.corpus.say[rows].sum()
             expected = (say * sampled + expected) / (say + 1)
     scores = np.where(np.isnan(known[rows]), scores, known[rows])
     if not record.covered:
         return Appraisal(
-            margin, expected[timeline.hours[rows]], expected, features, ~reference.quiet
+            margin, expected[timeline.hours[rows]], expected, features, ~reference.quiet, sudden
         )
     # What was read nearby says more of an hour than the model does, unless it is now kept out.
     wanted: Mask = (
@@ -136,7 +139,7 @@ def appraise(record: ClauseRecord, reference: Reference, known: Floats) -> Appra
     )
     found, read = timeline.tally(rows[wanted], scores[wanted]), timeline.tally(rows[wanted])
     yields = (nearby(found, 6) + 4 * expected) / (nearby(read, 6) + 4)
-    return Appraisal(margin, scores, yields, features, ~reference.quiet)
+    return Appraisal(margin, scores, yields, features, ~reference.quiet, sudden)
 
 
 def _order_of_trust(record: ClauseRecord) -> tuple[bool, bool, float, float, str]:

@@ -7,6 +7,7 @@ the tracker with the last round's weights, and adds what it met to the sample.
 """
 
 import json
+import re
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -16,18 +17,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
-from sqlalchemy import select
 
 from autonomic import calibration
 from autonomic.evidence import Features
 from autonomic.loop import Loop
 from autonomic.opinions import verdict_features
-from benchmarks.scenarios import Scenario, quietly, scenarios, track
+from benchmarks.scenarios import Scenario, quietly, scenarios, track, truth_of
 from knowledge.corpus import Floats, Mask, Rows
-from knowledge.schema import posts
 
-POSTS_A_CLAUSE = 6
+POSTS_A_CLAUSE = 3
 RIDGE = 0.002
+LIKENESS = 0.003  # pulls a feature's weights for running stories and for events together
 # Which way each feature must point. It keeps a few topics' quirks out of the weights.
 AGAINST = ("everyday", "excess", "quiet", "strange")
 EITHER_WAY = {"bias", "spread", "reference", "length", "several words", "in topic", "by seed"}
@@ -39,16 +39,6 @@ class Sample(NamedTuple):
     features: dict[str, Floats]
     on_topic: Mask
     weight: float  # of each post
-
-
-def truth_of(loop: Loop, scenario: Scenario) -> Mask:
-    """Which posts of the loop's corpus are on the topic."""
-    assert loop.analysis
-    wanted = {*scenario.truth["on_topic"], *scenario.truth["unscored"]}
-    with loop.track.database.read() as connection:
-        stored = connection.execute(select(posts.c.number, posts.c.id))
-        numbers = [number for number, id_ in stored if id_ in wanted]
-    return np.isin(loop.analysis.survey.reference.corpus.numbers, numbers)
 
 
 def collect(scenario: Scenario, late: float) -> list[Sample]:
@@ -65,18 +55,20 @@ def collect(scenario: Scenario, late: float) -> list[Sample]:
         for found in loop.analysis.survey.appraisals.values():
             if found.features:
                 rows = found.margin.rows
-                draw("post", rows, found.features, POSTS_A_CLAUSE, min(len(rows), 300) ** 0.6)
+                features = found.features | {"suddenness": found.suddenness}
+                draw("post", rows, features, POSTS_A_CLAUSE, min(len(rows), 300) ** 0.6)
 
     with tempfile.TemporaryDirectory() as folder:
         loop = track(scenario, Path(folder), look_on, late=late)
         on_topic = truth_of(loop, scenario)
     assert loop.analysis
     features = verdict_features(loop.analysis.survey, loop.analysis.opinions)
+    features["suddenness"] = loop.analysis.survey.reference.suddenness
     draw("verdict", np.arange(len(on_topic)), features, 2_000, 1)
     return [Sample(m, scenario.name, columns, on_topic[rows], w) for m, rows, columns, w in met]
 
 
-def fit(samples: list[Sample], names: list[str]) -> dict[str, float]:
+def fit(samples: list[Sample], names: list[str]) -> dict[str, list[float]]:
     """Logistic regression in which every scenario weighs the same."""
     columns = np.column_stack([np.concatenate([s.features[n] for s in samples]) for n in names])
     on_topic = np.concatenate([sample.on_topic for sample in samples])
@@ -86,35 +78,44 @@ def fit(samples: list[Sample], names: list[str]) -> dict[str, float]:
     weights /= np.bincount(scenario, weights)[scenario] * (scenario.max() + 1)
     middle = weights @ columns
     spread = np.sqrt(weights @ (columns - middle) ** 2) + 1e-9
-    design = np.column_stack([(columns - middle) / spread, np.ones(len(columns))])
+    scaled = np.column_stack([(columns - middle) / spread, np.ones(len(columns))])
+    sudden = np.concatenate([sample.features["suddenness"] for sample in samples])
+    blend = np.column_stack([1 - sudden, sudden])
+    is_slope = np.arange(len(names) + 1)[:, None] < len(names)
 
-    def loss(fitted: Floats) -> tuple[float, Floats]:
-        odds, slopes = design @ fitted, np.append(fitted[:-1], 0)
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        fitted = flat.reshape(-1, 2)
+        odds = (scaled @ fitted * blend).sum(axis=1)
+        pull = RIDGE / 2 * fitted * is_slope + LIKENESS * (fitted - fitted.mean(1, keepdims=True))
         misfit = weights @ (np.logaddexp(0, odds) - on_topic * odds)
-        gradient = design.T @ (weights * (expit(odds) - on_topic))
-        return misfit + RIDGE * slopes @ slopes / 2, gradient + RIDGE * slopes
+        gradient = scaled.T @ ((weights * (expit(odds) - on_topic))[:, None] * blend)
+        return misfit + np.sum(pull * fitted) / 2, (gradient + pull).ravel()
 
     bounds = [
         (None, None) if name in EITHER_WAY else (None, 0) if name.startswith(AGAINST) else (0, None)
         for name in [*names, "bias"]
+        for _ in range(2)
     ]
-    fitted = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    slopes = fitted[:-1] / spread
-    found = {"bias": fitted[-1] - slopes @ middle, **dict(zip(names, slopes, strict=True))}
-    return {name: round(float(weight), 3) for name, weight in found.items()}
+    fitted = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x.reshape(-1, 2)
+    slopes = fitted[:-1] / spread[:, None]
+    found = {"bias": fitted[-1] - middle @ slopes, **dict(zip(names, slopes, strict=True))}
+    return {name: pair.round(3).tolist() for name, pair in found.items()}
 
 
-def refit(samples: list[Sample], latest: list[Sample]) -> None:
+def refit(samples: list[Sample]) -> None:
     of_posts = [sample for sample in samples if sample.model == "post"]
-    of_verdicts = [sample for sample in latest if sample.model == "verdict"]
-    names = list(of_posts[0].features)
+    of_verdicts = [sample for sample in samples if sample.model == "verdict"]
+    names = list(of_posts[0].features)[:-1]
     unread = names[: names.index("typical")]  # all that is known before a post is read
     calibration.WEIGHTS.update(
         price=fit(of_posts, unread),
         post=fit(of_posts, names),
-        verdict=fit(of_verdicts, list(of_verdicts[0].features)),
+        verdict=fit(of_verdicts, list(of_verdicts[0].features)[:-1]),
     )
-    calibration.WEIGHTS_FILE.write_text(json.dumps(calibration.WEIGHTS, indent=1) + "\n")
+    calibration.WEIGHTS_FILE.write_text(
+        re.sub(r"\[\s+(\S+)\s+(\S+)\s+]", r"[\1 \2]", json.dumps(calibration.WEIGHTS, indent=1))
+        + "\n"
+    )
 
 
 def main(rounds: int) -> None:
@@ -123,9 +124,8 @@ def main(rounds: int) -> None:
         fitting = list(scenarios("fitting", draw=number))
         late = [86_400 * ((number + place) % 3 == 0) for place in range(len(fitting))]
         with ProcessPoolExecutor(2, initializer=quietly) as pool:
-            latest = [sample for found in pool.map(collect, fitting, late) for sample in found]
-        samples += latest
-        refit(samples, latest)
+            samples += [sample for found in pool.map(collect, fitting, late) for sample in found]
+        refit(samples)
         print(f"round {number + 1}: fitted on {sum(len(s.on_topic) for s in samples)} posts")
 
 

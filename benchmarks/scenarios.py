@@ -9,24 +9,33 @@ import importlib
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import structlog
+from sqlalchemy import select
 from threadpoolctl import threadpool_limits
 
 import daemon
 from autonomic.loop import Loop
+from console.exports import Selection, records
+from knowledge import ledger
+from knowledge.corpus import Mask
 from knowledge.database import Database
 from knowledge.dates import parse_moment
 from knowledge.policy import Budget, Policy
 from knowledge.query import term_from
+from knowledge.schema import posts
 from managed.archives import read_posts
 from managed.clock import VirtualClock
 from managed.sources.capabilities import LIKE
 from managed.sources.replay import ReplaySource
+
+Figures = dict[str, float]
 
 YARDSTICK = Path(__file__).parents[2] / "shared" / "yardstick"
 CACHE = Path(tempfile.gettempdir(), "yardstick")
@@ -97,8 +106,8 @@ def track(
 ) -> Loop:
     """Replay a scenario in this process, so that a benchmark can look on or step in."""
     clock = VirtualClock(parse_moment(scenario.truth["start"]) + late)
-    posts = read_posts(scenario.stream, lambda *_: None, keep_raw=False)
-    source = ReplaySource(posts, clock, LIKE[like] if like else None)
+    stream = read_posts(scenario.stream, lambda *_: None, keep_raw=False)
+    source = ReplaySource(stream, clock, LIKE[like] if like else None)
     settings = {
         "topic": "benchmark",
         "seeds": [term_from(scenario.truth["seed"])],
@@ -110,3 +119,48 @@ def track(
     for _ in daemon.run_to_end(loop, clock):
         after_cycle(loop)
     return loop
+
+
+def measure(loop: Loop, scenario: Scenario) -> dict[str, float]:
+    """The yardstick's measures, as its README defines them."""
+    policy = loop.track.policy
+    with loop.track.database.read() as connection:
+        held = {r["id"]: r["relevant"] for r in records(connection, Selection(policy.topic, "all"))}
+        reads = ledger.spent_by_topic(connection, policy.topic).reads
+    wanted = set(scenario.truth["on_topic"])
+    delivered = {id_ for id_, relevant in held.items() if relevant} - set(
+        scenario.truth["unscored"]
+    )
+    hits = len(delivered & wanted)
+    assert policy.budget and policy.budget.reads and reads <= policy.budget.reads
+    return {
+        "precision": hits / max(len(delivered), 1),
+        "recall": hits / len(wanted),
+        "f1": 2 * hits / (len(delivered) + len(wanted)),
+        "fetched": len(wanted & held.keys()) / len(wanted),
+        "cost": reads / max(hits, 1),
+        "yield": hits / policy.budget.reads,
+    }
+
+
+def truth_of(loop: Loop, scenario: Scenario) -> Mask:
+    """Which posts of the loop's corpus are on the topic."""
+    assert loop.analysis
+    wanted = {*scenario.truth["on_topic"], *scenario.truth["unscored"]}
+    with loop.track.database.read() as connection:
+        stored = connection.execute(select(posts.c.number, posts.c.id))
+        numbers = [number for number, id_ in stored if id_ in wanted]
+    return np.isin(loop.analysis.survey.reference.corpus.numbers, numbers)
+
+
+def each(run: Callable[[Scenario], Figures], chosen: Iterable[Scenario]) -> dict[str, Figures]:
+    """The figures of every scenario, two at a time."""
+    chosen = list(chosen)
+    with ProcessPoolExecutor(2, initializer=quietly) as pool:
+        return dict(zip((scenario.name for scenario in chosen), pool.map(run, chosen), strict=True))
+
+
+def print_means(title: str, results: dict[str, Figures]) -> None:
+    names = next(iter(results.values()))
+    means = (f"{name} {np.nanmean([r[name] for r in results.values()]):.3f}" for name in names)
+    print(f"{title:34}", "  ".join(means), flush=True)

@@ -29,7 +29,7 @@ class Census(NamedTuple):
 class Memory:
     began_at: float
     accounted_until: float = 0  # every gap before this is on record
-    shortfall: str = ""  # why reading is behind, in case that becomes a gap
+    is_short: bool = False  # of budget, in case that leaves a gap
     last_order: int = 0
     failures: int = 0  # in a row
     censuses: tuple[Census, ...] = ()

@@ -1,11 +1,14 @@
 """One tracker at a time on a store."""
 
 import fcntl
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from knowledge.errors import InputError
+
+ATTEMPTS = 10
 
 
 @contextmanager
@@ -14,8 +17,12 @@ def only_one(folder: Path) -> Iterator[None]:
     path = folder / "tracker.lock"
     path.touch(mode=0o600)
     with path.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"another topictrack is already running on {folder}") from None
+        for _ in range(ATTEMPTS):  # `status` holds the lock for an instant, to see if it is free
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.02)
+        else:
+            raise InputError(f"another topictrack is already running on {folder}")
         yield
