@@ -61,7 +61,9 @@ def _do_round(lookout: Lookout) -> None:
     choosing.revise(lookout)
     # Another track may take what was left, between the reckoning and the reservation.
     with suppress(BudgetError):
-        collecting.collect(lookout)
-        polling.poll(lookout)
+        try:
+            collecting.collect(lookout)
+        finally:  # each account costs a request, and a rate limit there must not stop the polls
+            polling.poll(lookout)
         if lookout.watch.popular:
             polling.screen(lookout)

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from statistics import mean, median
+from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
@@ -37,7 +37,7 @@ class Score(NamedTuple):
     found: float  # the share of stories that make up most of some sub-story
     flags: float  # sub-stories for each story that was found
     false: float  # sub-stories in which no story has half the posts
-    late: float  # the median number of a story's posts before the first that it is flagged with
+    first: float  # the share of the other sub-stories whose flagged post is of their story
 
 
 def streams() -> Iterator[Labelled]:
@@ -60,8 +60,8 @@ def streams() -> Iterator[Labelled]:
         yield [(name, text) for _, name, text in sorted(timed, key=lambda post: post[0])]
 
 
-def cluster(stream: Labelled) -> list[int | None]:
-    """Deliver the posts a batch at a time. Returns the sub-story of each."""
+def cluster(stream: Labelled) -> tuple[list[int | None], dict[int, int]]:
+    """Deliver the posts in batches. Returns the sub-story of each, and each one's flagged post."""
     with TemporaryDirectory() as scratch, closing(Database(Path(scratch), durable=False)) as store:
         discovery = Stream(store, "mixed")
         every = [Post("mixed", f"{n:06}", n, "", text) for n, (_, text) in enumerate(stream)]
@@ -75,29 +75,28 @@ def cluster(stream: Labelled) -> list[int | None]:
             discovery.catch_up(at)
         with store.read() as connection:
             taken = schema.story_posts.c
-            return list(connection.scalars(select(taken.story).order_by(taken.post)))
+            flags = connection.scalars(select(schema.journal.c.details))
+            firsts = {flag["story"]: int(flag["first_post"]) for flag in flags}
+            return list(connection.scalars(select(taken.story).order_by(taken.post))), firsts
 
 
-def score(stream: Labelled, found: list[int | None]) -> Score:
+def score(stream: Labelled, found: list[int | None], firsts: dict[int, int]) -> Score:
     pairs = [(name, story) for (name, _), story in zip(stream, found, strict=True)]
     both, names, sizes = Counter(pairs), Counter(name for name, _ in pairs), Counter(found)
     told = [(name, story) for name, story in pairs if name]
     precision = mean(both[pair] / sizes[pair[1]] if pair[1] else 1 for pair in told)
     recall = mean((both[pair] if pair[1] else 1) / names[pair[0]] for pair in told)
     owners = {s: name for (name, s), count in both.items() if name and s and count > sizes[s] / 2}
-    late = [
-        [owners.get(story or 0) for name, story in told if name == owner].index(owner)
-        for owner in set(owners.values())
-    ]
-    flags, false = len(owners) / max(len(late), 1), len(sizes.keys() - {None}) - len(owners)
-    return Score(precision, recall, len(late) / STORIES_IN_A_STREAM, flags, false, median(late))
+    named, false = len(set(owners.values())), len(firsts) - len(owners)
+    first = mean(stream[firsts[story]][0] == name for story, name in owners.items())
+    return Score(precision, recall, named / STORIES_IN_A_STREAM, len(owners) / named, false, first)
 
 
 @app.command()
 def stories() -> None:
     """Cluster mixed streams. The thresholds were chosen on the even ones."""
     quietly()
-    scores = [score(stream, cluster(stream)) for stream in streams()]
+    scores = [score(stream, *cluster(stream)) for stream in streams()]
     print(f"{'streams':12}", *(f"{name:>9}" for name in Score._fields))
     for part, some in {"tuning": scores[::2], "held out": scores[1::2]}.items():
         print(

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
 from knowledge.database import insert
+from knowledge.query import Searchable
+from knowledge.records import Post
 from knowledge.schema import posts, stories, story_posts, topic_keywords, verdicts
 
 FEWEST_VOICES = 3  # for a keyword, so that none is one person's own words
+_EARLIEST, _BEST = 200, 3
 _DELIVERED = (verdicts.c.relevant, verdicts.c.quarantine.is_(None), posts.c.deleted_at.is_(None))
 _KEYWORDS = (
     select(topic_keywords.c.term, topic_keywords.c.share)
@@ -31,7 +34,7 @@ class Member(NamedTuple):
 
 class Extent(NamedTuple):
     posts: int
-    first: int  # the number of the earliest
+    first: int  # its number in the store
     first_id: str
 
 
@@ -114,12 +117,18 @@ def change(connection: Connection, topic: str, story: int, **columns: Any) -> No
     connection.execute(stories.update().filter_by(topic=topic, story=story), columns)
 
 
-def extent(connection: Connection, topic: str, story: int) -> Extent | None:
+def extent(connection: Connection, topic: str, story: int, terms: Sequence[str]) -> Extent | None:
+    """Its first post is the earliest with one of its best terms: a stray may be older."""
     members = _members(topic).where(story_posts.c.story == story)
-    # SQLite gives the other columns from the row that holds the minimum.
-    sums = (func.count(), posts.c.number, posts.c.id, func.min(posts.c.created_at))
-    count, first, first_id, _ = connection.execute(members.with_only_columns(*sums)).one()
-    return Extent(count, first, first_id) if count else None
+    count = connection.scalar(members.with_only_columns(func.count()))
+    if not count:
+        return None
+    oldest = members.with_only_columns(*posts.c["number", "id", "text"])
+    rows = connection.execute(oldest.order_by(posts.c.created_at, posts.c.number).limit(_EARLIEST))
+    earliest = rows.all()
+    said = ((row, Searchable(Post("", "", 0, "", row.text))) for row in earliest)
+    first = next((row for row, post in said if any(map(post.has, terms[:_BEST]))), earliest[0])
+    return Extent(count, first.number, first.id)
 
 
 def drop_emptied(connection: Connection, topic: str) -> None:

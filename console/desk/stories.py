@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from console.desk import posts, steering, terms
+from console.desk import steering, terms
+from console.desk.posts import HeldPost, by_number
 from console.desk.topics import Topic
 from console.desk.wording import Moment
 from knowledge import stories as store
@@ -25,7 +26,7 @@ class Story:
     grew_at: Moment
     posts: int
     keywords: list[str]  # as clauses, best first
-    first: posts.HeldPost
+    first: HeldPost
 
 
 class Keyword(NamedTuple):
@@ -40,17 +41,17 @@ class Keyword(NamedTuple):
 
 def stories(connection: Connection, topic: str, most: int, skip: int = 0) -> list[Story]:
     """Newest first."""
-    found = []
+    found: list[Story] = []
     for row in store.every(connection, topic):
         if len(found) == skip + most:
             break
-        extent = store.extent(connection, topic, row.story)
+        best = [term for term, _ in row.keywords]
+        extent = store.extent(connection, topic, row.story, best)
         # Discovery may be switched off, and then nothing else drops the words of erased posts.
         is_shown = extent and extent.posts >= store.FEWEST_VOICES
-        if extent and is_shown and (first := posts.by_number(connection, topic, extent.first)):
+        if extent and is_shown and (first := by_number(connection, topic, extent.first)):
             moments = Moment(row.found_at), Moment(row.grew_at)
-            clauses = [spell(term) for term, _ in row.keywords]
-            found.append(Story(row.story, *moments, extent.posts, clauses, first))
+            found.append(Story(row.story, *moments, extent.posts, [*map(spell, best)], first))
     return found[skip:]
 
 

@@ -142,8 +142,9 @@ class Stream:
     def _announce(
         self, connection: Connection, story: int, keywords: list[tuple[str, int]], now: float
     ) -> None:
-        if extent := stories.extent(connection, self._topic, story):
-            about = ", ".join(spell(term) for term, _ in keywords[:5]) or "one thing"
+        terms = [term for term, _ in keywords]
+        if extent := stories.extent(connection, self._topic, story, terms):
+            about = ", ".join(map(spell, terms[:5])) or "one thing"
             reason = f"{extent.posts:,} posts speak of {about}"
             details = {"story": story, "first_post": extent.first_id}
             journal.record(connection, self._topic, "", now, [Entry(EVENT, reason, "", details)])

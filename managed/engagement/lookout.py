@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from knowledge import journal, posts
+from knowledge import journal, posts, schema
 from knowledge.database import Database
 from knowledge.ledger import ROUNDING, Account
 from knowledge.policy import Policy
@@ -24,7 +24,7 @@ from managed.sources.base import Source
 PURPOSE = "watch"
 RETRY_AFTER = 6 * HOUR
 ADVANCE = 0.1  # of a period's share, which may be spent at its very start
-NO_BUDGET = "it waits for budget"
+NO_BUDGET, PUT_OFF = "it waits for budget", "watch put off"
 
 
 @dataclass(frozen=True)
@@ -108,14 +108,16 @@ class Lookout:
             self.tell(connection, "watch failed", reason, watched.subject)
 
     def put_off(self, waiting: Sequence[Watched]) -> None:
-        """They stay due, and are polled as soon as the budget allows."""
+        """They stay due, and are polled as soon as the budget allows. The journal says so daily."""
         if untold := [watched for watched in waiting if watched.note != NO_BUDGET]:
             with self.database.write() as connection:
                 for watched in untold:
                     self.watchlist.change(connection, watched, note=NO_BUDGET)
-                if len(untold) == len(waiting):
+                told = select(schema.journal).filter_by(topic=self.policy.topic, event=PUT_OFF)
+                today = schema.journal.c.at >= self.clock() // DAY * DAY
+                if not connection.execute(told.where(today).limit(1)).first():
                     reason = f"its {self.watch.share:.0%} of the budget is spent for now"
-                    self.tell(connection, "watch put off", reason)
+                    self.tell(connection, PUT_OFF, reason)
 
     def _elapsed(self, connection: Connection, start: float, end: float, now: float) -> float:
         began = select(topics.c.created_at).filter_by(topic=self.policy.topic)

@@ -142,5 +142,4 @@ def _go_on(lookout: Lookout, connection: Connection, watched: Watched, seen: Sig
     due = None if wait is None else lookout.due_after(seen.reading.at, wait)
     watchlist.change(connection, watched, post=seen.number, state=WATCHING, note="", due_at=due)
     if wait is None:
-        reason = f"its activity has ended, at {sum(seen.reading.figures):,} reactions"
-        lookout.end(connection, watched, reason)
+        lookout.end(connection, watched, "its activity has died down")

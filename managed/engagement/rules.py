@@ -17,7 +17,7 @@ USUAL_SIZE, SIZE_POWER = 300, 0.2
 STRAGGLERS = 0.9  # the pace that is expected of a post that has shown none
 LEAST_PACE = 2.8
 YOUNGEST_END = 6 * HOUR
-LONGEST_WAIT = 1.5 * DAY
+LONGEST_WAIT, LONGEST_SILENCE = 1.5 * DAY, 2 * DAY
 # With any weight on accumulation, Penza's score may never fall.
 LONGEST_PENZA_WATCH = 30 * DAY
 
@@ -50,18 +50,23 @@ def _adaptive(watch: Watch, posted_at: float, series: Sequence[Reading]) -> floa
     totals = [reactions(watch, reading.figures) / max(watch.alpha) for reading in series]
     ages = [max(reading.at - posted_at, 0) + HEAD_START for reading in series]
     recent = lasting = totals[0] / math.log(max(ages[0], HEAD_START + MINUTE) / HEAD_START)
+    grew_at = ages[0]
     for (then, before), (age, total) in pairwise(zip(ages, totals, strict=True)):
+        grew_at = age if total > before else grew_at
         if (step := math.log(age / then)) > 0:
             pace = max(total - before, 0) / step  # counts fall when likes are withdrawn
             recent = pace + (recent - pace) * math.exp(-step / SHORT_MEMORY)
             lasting = pace + (lasting - pace) * math.exp(-step / LONG_MEMORY)
     pace, age = (2 * recent + lasting) / 3, ages[-1]
     size = ((totals[-1] + 1) / USUAL_SIZE) ** SIZE_POWER
-    if age > YOUNGEST_END and pace < LEAST_PACE * size**2:
+    # An old post's pace takes months to fade, so silence ends a watch too.
+    is_silent = age - grew_at >= min(0.6 * age, LONGEST_SILENCE)
+    if age > YOUNGEST_END and (pace < LEAST_PACE * size**2 or is_silent):
         return None
     each_minute = (pace + STRAGGLERS) / (age / MINUTE)
     wait = WAIT_AT_ONE_A_MINUTE * size / math.sqrt(each_minute)
-    return float(min(max(wait, MINUTE), 2 * age, LONGEST_WAIT))
+    shortest = min(age / 10, HOUR)  # or a viral post would be polled every minute for days
+    return float(min(max(wait, shortest), 2 * age, LONGEST_WAIT))
 
 
 def _penza(watch: Watch, posted_at: float, series: Sequence[Reading]) -> float | None:
