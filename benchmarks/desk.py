@@ -1,13 +1,12 @@
 """How long each view of the review page, `status` and `--help` take on a large store."""
 
+import os
 import random
 import re
 import statistics
 import subprocess
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -87,10 +86,10 @@ def grow(connection: Connection, count: int) -> None:
     connection.execute(schema.tracks.update().values(cycled_at=cycles[-1]["at"]))
 
 
-def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
+def cpu_seconds(process: int) -> float:
+    """So far. Other work on the machine stretches the clock's time, and hardly this."""
+    user, system = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def time_page(store: Path) -> None:
@@ -101,9 +100,11 @@ def time_page(store: Path) -> None:
             [address] = re.findall(r"http://\S+", server.stdout.readline())
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
                 for path in (*(view.name for view in VIEWS if view.is_listed), *HARD_CASES):
-                    get = partial(lambda path: client.get(path).raise_for_status(), path)
-                    taken = [seconds(get) for _ in range(REPEATS)]
-                    print(f"{path:32} {statistics.median(taken):.2f} s, at worst {max(taken):.2f}")
+                    before = cpu_seconds(server.pid)
+                    replies = [client.get(path).raise_for_status() for _ in range(REPEATS)]
+                    cpu = (cpu_seconds(server.pid) - before) / REPEATS
+                    slowest = max(reply.elapsed.total_seconds() for reply in replies)
+                    print(f"{path:40} {cpu:.2f} s of CPU; the slowest took {slowest:.2f} s")
         finally:
             server.terminate()
 
@@ -122,7 +123,7 @@ def main(count: int = 1_000_000, keep: Path | None = None) -> None:
         time_page(store)
         for command in (["--help"], ["status", "--store", str(store)]):
             taken = [run(TOPICTRACK, *command).cpu_seconds for _ in range(REPEATS)]
-            print(f"{command[0]:32} {statistics.median(taken):.2f} s of CPU")
+            print(f"{command[0]:40} {statistics.median(taken):.2f} s of CPU")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Finding the posts that a topic holds."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from console.desk.wording import Moment
 from console.exports.selection import Selection
 from knowledge.posts import post_from
 from knowledge.query import Clause, Searchable, kind_of
-from knowledge.schema import labels, verdicts
+from knowledge.schema import labels, posts, verdicts
 from knowledge.text import fold, tokens, without_cut_end, words_of
 
 VERDICTS = ("delivered", "rejected", "quarantined", "all")
@@ -113,7 +113,6 @@ def search(
 ) -> Found:
     """The newest posts that match as a query would, of those older than the post `after`."""
     deadline = time.monotonic() + SEARCH_SECONDS
-    matches = _matcher(clause)
     places = select(*_PLACE.clauses).where(verdicts.c.topic == topic)
     start = connection.execute(places.where(verdicts.c.post == after)).first()
     found: list[HeldPost] = []
@@ -122,25 +121,28 @@ def search(
         onward = places.where(*ahead).order_by(*NEWEST_FIRST)
         end = connection.execute(onward.offset(_STRIDE).limit(1)).first()
         within = [] if end is None else [tuple_(*end) <= _PLACE]
-        stride = rows(topic, verdict).where(*ahead, *within).order_by(*NEWEST_FIRST)
-        with connection.execute(stride) as result:
-            for row in filter(matches, result):
-                if len(found) == most:
-                    return Found(found, found[-1].number, found[-1].created_at)
-                found.append(_held(row))
+        for row in _matching(connection, rows(topic, verdict).where(*ahead, *within), clause):
+            if len(found) == most:
+                return Found(found, found[-1].number, found[-1].created_at)
+            found.append(_held(row))
         if (start := end) is None:
             return Found(found)
         if time.monotonic() > deadline:
             return Found(found, start.post, Moment(start.created_at))
 
 
-def _matcher(clause: Clause | None) -> Callable[[Row[Any]], bool]:
-    if clause is None:
-        return lambda _: True
-    worded = [term for term in clause.terms if kind_of(term) not in ("author", "domain")]
-    longest = max(" ".join(worded).split(), key=len, default="")
-    # Looking for one word first spares most posts the tokeniser.
-    return lambda row: longest in fold(row.text) and clause.matches(Searchable(post_from(row)))
+def _matching(connection: Connection, stride: Rows, clause: Clause | None) -> Iterator[Row[Any]]:
+    terms = clause.terms if clause else ()
+    worded = [term for term in terms if kind_of(term) not in ("author", "domain")]
+    # Looking for one word in the texts alone spares most posts the rest.
+    if longest := max(" ".join(worded).split(), key=len, default=""):
+        texts = connection.execute(stride.with_only_columns(verdicts.c.post, posts.c.text)).all()
+        if not (likely := [number for number, text_ in texts if longest in fold(text_)]):
+            return
+        stride = stride.where(verdicts.c.post.in_(likely))
+    for row in connection.execute(stride.order_by(*NEWEST_FIRST)).all():
+        if clause is None or clause.matches(Searchable(post_from(row))):
+            yield row
 
 
 def _held(row: Row[Any]) -> HeldPost:
