@@ -4,14 +4,15 @@ Each life is a real process on a real store, forked from one that has done the i
 and the loopback doubles share a clock that runs fast, so that polls and back-offs pass quickly.
 """
 
+import math
 import multiprocessing
 import os
 import random
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from datetime import datetime
+from multiprocessing.context import BaseContext
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,22 +26,31 @@ from knowledge import ledger, schema
 from knowledge.database import Database
 from knowledge.policy import Policy
 from knowledge.records import Post
-from knowledge.times import HOUR, iso
+from knowledge.times import HOUR, MINUTE, iso
 from tests.doubles import DOUBLES
 
 SPEED = 60
 FAILING = 0.3
-POSTS_A_KILL = 10  # that match, on each network
+SLOT = 5 * MINUTE
+POSTS_A_KILL = 4  # that match, on each network
 ALL_NETWORKS = ("x", "bluesky", "jetstream", "mastodon", "vk")
 LAST_LIFE = 300  # real seconds in which the daemon has to finish
 
 
-@dataclass(frozen=True)
 class FastClock:
-    origin: float
+    """Shared between processes. Each life gets a slot of time, so that each has new posts to read
+    however slow the machine is.
+    """
+
+    def __init__(self, context: BaseContext) -> None:
+        self._slot = context.RawArray("d", 3)
+
+    def run(self, start: float, end: float) -> None:
+        self._slot[:] = start, end, time.monotonic()
 
     def __call__(self) -> float:
-        return self.origin + (time.time() - self.origin) * SPEED
+        start, end, began = self._slot[:]
+        return float(min(start + (time.monotonic() - began) * SPEED, end))
 
 
 class FastSchedule(Schedule):
@@ -68,9 +78,10 @@ def survive(
     chance = random.Random(seed)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "managed.sources.x"])
-    clock = FastClock(time.time() // 1)
-    start, end = clock.origin - HOUR, clock.origin + kills * SPEED
-    posts = _posts(chance, 2 * POSTS_A_KILL * max(kills, 20), start, end)
+    clock, origin = FastClock(context), time.time() // 1
+    clock.run(origin, origin)
+    start, end = origin - HOUR, origin + kills * SLOT
+    posts = _posts(chance, 2 * POSTS_A_KILL * max(kills, 50), start, end)
     matching = [post for post in posts if "#flood" in post.text]
     cap = 0.005 * len(matching) * (0.5 if tight_cap else 100)
     with ExitStack() as stack:
@@ -95,17 +106,15 @@ def survive(
         def requests() -> int:
             return sum(double.meter.requests for double in doubles.values())
 
-        for _ in range(kills):
+        for number in range(kills):
+            clock.run(origin + number * SLOT, origin + (number + 1) * SLOT)
             life = born()
-            # Most kills follow a request closely, when a page is on its way or being stored.
-            enough, latest = requests() + chance.randint(0, 25), time.time() + chance.uniform(1, 3)
-            while requests() < enough and time.time() < latest:
-                time.sleep(0.002)
-            time.sleep(chance.expovariate(50))
+            _await_a_random_moment(chance, requests, 2 * len(topics))
             assert life.is_alive(), "the daemon died by itself"
             life.kill()
             life.join()
         database = stack.enter_context(closing(Database(folder / "store")))
+        clock.run(end + 5 * MINUTE, math.inf)
         life, latest = born(), time.time() + LAST_LIFE
         while not _has_ended(database, len(topics)) and time.time() < latest:
             time.sleep(0.1)
@@ -129,6 +138,20 @@ def survive(
                 booked=round(ledger.spent_by_credential(connection, "x").dollars, 6),
                 billed=round(doubles["x"].meter.dollars, 6),
             )
+
+
+def _await_a_random_moment(chance: random.Random, requests: Callable[[], int], most: int) -> None:
+    """Mostly just after some request, when a page is on its way or being stored."""
+    if chance.random() < 0.1:
+        time.sleep(chance.uniform(0, 0.5))  # while it starts
+        return
+    # A daemon that is backing off, or has no money, may send nothing for a long time.
+    enough, seen, latest = requests() + chance.randint(1, most), requests(), time.time() + 3
+    while seen < enough and time.time() < latest:
+        time.sleep(0.002)
+        if requests() > seen:
+            seen, latest = requests(), time.time() + 1
+    time.sleep(chance.expovariate(50))
 
 
 def _posts(chance: random.Random, count: int, start: float, end: float) -> list[Post]:
