@@ -6,13 +6,15 @@ from itertools import accumulate, chain, pairwise, zip_longest
 
 from gensim.models.phrases import Phrases
 
-from knowledge.lexicon import Lexicon
+from knowledge.lexicon import WORDS_IN_A_POST, Lexicon
 from knowledge.stories import FEWEST_VOICES
 from managed.discovery.lemmas import STOP, Lemmatised
 
 COHESION = 0.4  # the normalised mutual information at which two neighbours are a phrase
 LONGEST_PHRASE = 4  # words
 EVERYDAY = 3e-4  # a word that is commoner in general use is no keyword by itself
+LEAST_LIFT = 100  # over general use, for a word to be worth a search
+STORY_KEYWORDS, WHOLE_KEYWORDS, TOPIC_KEYWORDS = 10, 20, 60
 NEEDLESS = 0.7  # of a term's voices: a keyword that overlaps it in as many makes it needless
 
 Terms = dict[str, str]  # a voice's hashtags, lemmas and phrases of lemmas, each as it is spelt
@@ -69,23 +71,25 @@ def keywords(members: Sequence[Terms], overall: Counter[str], most: int) -> Rank
 
 
 def of_topic(
-    whole: Ranked, by_story: Iterable[Ranked], voices: Sequence[list[str]], most: int
+    whole: Ranked, by_story: Iterable[Ranked], voices: Sequence[list[str]], lexicon: Lexicon
 ) -> list[tuple[str, float]]:
     """The topic's own keywords and the best of every story, by the share of voices that have them.
 
     A voice has a term if a search for that spelling would find it.
     """
     in_turn = filter(None, chain.from_iterable(zip_longest(*by_story)))
-    terms = list(dict.fromkeys(term for term, _ in (*whole, *in_turn)))[:most]
     tagged = [f" {' '.join(tokens)} " for tokens in voices]
     plain = [line.replace(" #", " ") for line in tagged]
     counts: Counter[str] = Counter()
-    for term in terms:
+    for term in dict.fromkeys(term for term, _ in (*whole, *in_turn)):
         wanted = f" {term} "
-        counts[term] = len(
-            [line for line in (tagged if term[0] == "#" else plain) if wanted in line]
-        )
-    return [(term, n / len(voices)) for term, n in counts.most_common() if n >= FEWEST_VOICES]
+        count = len([line for line in (tagged if term[0] == "#" else plain) if wanted in line])
+        usual = lexicon.frequency(term) * WORDS_IN_A_POST * len(voices)
+        if count >= max(FEWEST_VOICES, LEAST_LIFT * usual):
+            counts[term] = count
+        if len(counts) == TOPIC_KEYWORDS:
+            break
+    return [(term, count / len(voices)) for term, count in counts.most_common()]
 
 
 def _phrases(units: list[str], words: list[str]) -> Iterable[tuple[str, str]]:

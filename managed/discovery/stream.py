@@ -22,11 +22,11 @@ from knowledge.stories import Member
 from managed.discovery import clustering, ranking
 from managed.discovery.clustering import LOOSE
 from managed.discovery.lemmas import Lemmatised, Lemmatiser, Said
+from managed.discovery.ranking import STORY_KEYWORDS, WHOLE_KEYWORDS
 
 BATCH = 1_000  # posts
 LATEST = 1_500  # voices
 OPEN_STORIES, ANCHORS = 40, 15
-STORY_KEYWORDS, TOPIC_KEYWORDS = 10, 60
 EVENT = "new sub-story"
 
 
@@ -124,9 +124,9 @@ class Stream:
             for story, members in rows.items()
         }
         start = len(view.posts) - view.latest
-        whole = ranking.keywords(terms[start:], overall, TOPIC_KEYWORDS // 3)
+        whole = ranking.keywords(terms[start:], overall, WHOLE_KEYWORDS)
         voices = [self._said[post].tokens for post in view.posts[start:]]
-        keywords = ranking.of_topic(whole, ranked.values(), voices, TOPIC_KEYWORDS)
+        keywords = ranking.of_topic(whole, ranked.values(), voices, self._lemmatiser.lexicon)
         with self._database.write() as connection:
             stories.set_keywords(connection, self._topic, keywords)
             for story in reversed(stories.every(connection, self._topic)):
