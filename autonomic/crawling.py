@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -55,13 +56,14 @@ class Crawling(Chore):
         if not (fetches := allowance(policy.web, history, now)):
             return HOUR
         brief = self._brief(policy.web, history, now)
-        fetcher = Fetcher(brief.named, policy.web.delay)
+        fetcher = Fetcher(brief.named, policy.web.delay, should_stop=place.should_stop)
         crawl = Crawl(place.database, brief, fetcher, REMEMBERED, place.clock)
         visits = []
-        for step in crawl.run(fetches):
-            visits.append(step.visit)
-            if place.should_stop():
-                break
+        with suppress(InterruptedError):
+            for step in crawl.run(fetches):
+                visits.append(step.visit)
+                if place.should_stop():
+                    break
         crawl.rescore()
         if visits:
             with place.database.write() as connection:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 TOPIC = "crawl"  # under which a crawl's own store keeps its pages
 PAGES_FILE = "pages.jsonl"
-MOST_PAGES = 50_000
+MOST_PAGES = 20_000
 
 
 def crawl(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -36,6 +36,7 @@ class Explorer:
         self._likeness: Likeness | None = None
         self._words, self._links = Rows(), Rows()
         # Every address that is known, read or not, has a number.
+        self._urls: list[str] = []
         self._numbers: dict[str, int] = {}
         self._anchors = Anchors()
         self._asked: list[int] = []  # the address by which each page was reached
@@ -75,7 +76,9 @@ class Explorer:
     def links(self, is_wanted: Callable[[str], bool]) -> Iterator[str | None]:
         """The best address that is wanted now, without end. None while there is no such one."""
         while True:
-            best_first = filter(is_wanted, self.ranked() if self.pages else ())
+            # Where each page brings one link, as in an archive, ranking for each would be waste.
+            found_later = islice(self._urls, len(self._urls), None)
+            best_first = filter(is_wanted, chain(self.ranked() if self.pages else (), found_later))
             yield next(best_first, None)
             yield from islice(best_first, 1 + int(ROUND * len(self.pages)))
 
@@ -89,9 +92,8 @@ class Explorer:
             self._links.matrix(len(self._numbers)), asked, worth, of_cluster
         ) | ranking.signs_in_anchors(self._anchors, asked, worth, reading, say)
         promise = np.sum([weight * signs[name] for name, weight in self.weights.items()], axis=0)
-        urls = list(self._numbers)
         order = np.argsort(-promise, kind="stable").tolist()
-        return (urls[number] for number in order if number not in self._page_at)
+        return (self._urls[number] for number in order if number not in self._page_at)
 
     def scores(self) -> dict[str, float]:
         """Each page's, from 0 to 1, by all that is known now."""
@@ -121,6 +123,7 @@ class Explorer:
     def _number(self, link: Link) -> int:
         if link.url not in self._numbers:
             self._numbers[link.url] = len(self._numbers)
+            self._urls.append(link.url)
             self._anchors.add(link)
         return self._numbers[link.url]
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -29,11 +30,12 @@ _BLOCKS = (
     "article, header, figcaption, caption, address, summary"
 )
 _BREAK = "\u2029"
-_TAG = re.compile(rb"<!--.*?(?:-->|\Z)|<(/?)([a-z][a-z0-9-]*)", re.DOTALL)
+# A comment, a self-closed tag such as SVG has, or a tag that counts.
+_TAG = re.compile(rb"<!--(?:[^-]++|-(?!->))*+|<(?!div)[a-z]++[^<>]*+(?<=/)>|<(/?)([a-z][a-z0-9-]*)")
 # Elements that are empty, or that the next of their kind closes.
 _FLAT = frozenset(
-    b"a area base br circle col dd dt embed hr img input li line link meta option p param path "
-    b"polygon rect source stop td th tr track use wbr".split()
+    b"a area base br col dd dt embed hr img input li link meta option p param source td th tr "
+    b"track wbr".split()
 )
 # As Open Graph, schema.org and Dublin Core name them, most trusted first.
 _CREATED = (
@@ -133,7 +135,9 @@ def _anchors(part: LexborNode | None) -> list[tuple[str, str]]:
 
 
 def _words_on(anchor: LexborNode) -> str:
-    if words := anchor.text(separator=" ").strip():
+    # Only its first nodes: an anchor that is never closed can hold the rest of the page.
+    nodes = islice(anchor.traverse(include_text=True), 40)
+    if words := " ".join((node.text_content or "")[: 10 * LONGEST_LABEL] for node in nodes).strip():
         return words
     picture = anchor.css_first("img[alt]")
     return (picture.attributes["alt"] if picture else anchor.attributes.get("title")) or ""

@@ -35,9 +35,17 @@ _turns = threading.Lock()
 
 class Fetcher:
     def __init__(
-        self, named: Iterable[str] = (), delay: float = DELAY, timeout: float = TIMEOUT
+        self,
+        named: Iterable[str] = (),
+        delay: float = DELAY,
+        timeout: float = TIMEOUT,
+        should_stop: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`named` are the operator's URLs, from `typed_url`. Only their hosts may be private."""
+        """`named` are the operator's URLs, from `typed_url`. Only their hosts may be private.
+
+        Once `should_stop` says so, a fetch that waits for its turn raises `InterruptedError`.
+        """
+        self._should_stop = should_stop
         self._guard = Guard(named)
         self._delay = delay
         self._timeout = timeout
@@ -106,7 +114,10 @@ class Fetcher:
                 cause = f"its host asks for a wait of {turn - now:.0f} seconds"
                 raise PageError(url, cause, temporary=True)
             _asked_at[host] = turn
-        time.sleep(turn - now)
+        while (left := turn - time.monotonic()) > 0:
+            if self._should_stop():
+                raise InterruptedError
+            time.sleep(min(left, 0.2))
 
     def _rules(self, url: str) -> Protego:
         origin = origin_of(url)

@@ -40,7 +40,14 @@ def test_it_writes_pages_in_fetch_order_and_scores_the_subject_highest(web, craw
     assert pages[0]["text"].startswith("This is about the feathers")
     birds, trains = ([p["score"] for p in pages if int(p["url"][-1]) % 2 == odd] for odd in (0, 1))
     assert 1 >= max(birds) >= min(birds) > max(trains) >= 0
-    assert len(birds) >= 24  # of 30; breadth-first finds 22
+    assert len(birds) >= 24  # of 30
+
+
+def test_a_chain_of_pages_is_followed_to_its_end(web, crawl):
+    for number in range(45):
+        web.page(f"/{number}", links=["/0", f"/{min(number + 1, 44)}"])
+    assert paths(web, crawl("/0", pages=99)) == [f"/{number}" for number in range(45)]
+    assert "No more links" in crawl.said
 
 
 def test_one_example_is_enough(web, crawl):

@@ -135,6 +135,13 @@ def test_a_start_page_that_fails_raises_an_alert_until_it_is_read(web, database)
     assert topic.alerts["web start pages"] is None
 
 
+def test_a_stop_cuts_a_wait_short(web, database):
+    policy = Topic(database, urls=["http://slow.test/"], delay=600).chore.place.policy
+    place = Workplace(policy, database, {}, VirtualClock(NOW), lambda: bool(web.requests))
+    Crawling(place).run(None)
+    assert [path for _, path, *_ in web.requests] == ["/robots.txt"]
+
+
 def test_a_paused_topic_fetches_nothing(web, database):
     with database.write() as connection:
         row = {"topic": "birds", "policy": {}, "paused": True, "created_at": NOW}
@@ -148,8 +155,7 @@ def test_the_daemon_crawls_and_the_review_page_shows_it_as_text(web, database, t
     finished = threading.Event()
     web.routes["/last"] = lambda handler: finished.set()
     (policy := tmp_path / "birds.yaml").write_text(
-        f"seeds: birds\nsources:\n  mastodon:\n    url: {web.origin}\n"
-        f"web:\n  urls: {web.origin}\n  delay: 0"
+        f"seeds: birds\nweb:\n  urls: {web.origin}\n  delay: 0"
     )
     program, store = Path(sys.executable).with_name("topictrack"), ["--store", database.folder]
     with subprocess.Popen([program, "run", policy, *store]) as daemon:

@@ -137,7 +137,7 @@ def test_regrouping_keeps_the_height_and_never_adds_edges_at_its_level(seed):
 
 
 def test_regrouping_while_it_removes_edges_ends(seed):
-    """Each step lowers the levels' edges in lexical order, to a limit where none can (Theorem 3)."""
+    """Each step lowers the levels' edges in lexical order, down to a limit (Theorem 3)."""
     tree, edges, _ = grown(seed, 300)
     profiles = [profile(tree)]
     while any(regroup(cluster) for _, cluster in branches(tree)):
