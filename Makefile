@@ -23,6 +23,7 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tracking
+	$(BIN)/python -m benchmarks.self_knowledge
 	$(BIN)/python -m benchmarks.engagement
 	$(BIN)/python -m benchmarks.discovery stories
 	$(BIN)/python -m benchmarks.discovery tracking

@@ -49,10 +49,10 @@ def error_rates(votes: Mask) -> list[Estimate] | None:
     nearest = cp.Problem(cp.Minimize(cp.sum_squares(cp.hstack(dependence))), rules)
 
     def solved(problem: cp.Problem) -> Floats:
-        problem.solve(solver=cp.CLARABEL)  # type: ignore[no-untyped-call]
+        problem.solve(solver=cp.CLARABEL)
         if chances.value is None:
             raise cp.SolverError(problem.status)
-        return np.clip(wrong.T @ chances.value, 0, 0.5)
+        return np.asarray(np.clip(wrong.T @ chances.value, 0, 0.5))
 
     try:
         ends = []

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 import networkx as nx
 import numpy as np
 
+from autonomic.census import inclusion_weights, reconcile
 from autonomic.guard import Threats, inspect
 from autonomic.observation import Observation
 from autonomic.opinions import Opinions, combine, consult
 from autonomic.proposals import Proposal, graph_of, propose
 from autonomic.quality import Quality, assess
 from autonomic.survey import SEED_TRUST, Survey, survey, with_priced
-from autonomic.weights import inclusion_weights
 from knowledge.corpus import Floats, Mask
 
 THRESHOLDS = {"precision": 0.75, "balanced": 0.45, "recall": 0.25}
@@ -35,7 +35,7 @@ def analyze(seen: Observation, earlier: Analysis | None) -> Analysis:
     taught, ruled = operator_labels(seen)
     threats = inspect(seen, _trusted(seen, earlier), ruled == 1)
     known = np.where(threats.doubt > 0.1, SEED_TRUST * (1 - threats.doubt), np.nan)
-    surveyed = survey(seen, np.where(np.isnan(taught), known, taught))
+    surveyed = reconcile(seen, survey(seen, np.where(np.isnan(taught), known, taught)))
     graph = graph_of(seen, surveyed)
     proposals = propose(seen, surveyed, graph)
     proposed = {proposal.clause.key for proposal in proposals}
@@ -51,6 +51,7 @@ def analyze(seen: Observation, earlier: Analysis | None) -> Analysis:
     guessed = combine(surveyed, opinions) * (threats.reasons == 0)
     threshold = THRESHOLDS[seen.policy.lean]
     scores = np.where(np.isnan(ruled), guessed, ruled)
+    untried = max((p.promise for p in proposals if p.clause.key not in seen.clauses), default=0)
     return Analysis(
         survey=surveyed,
         scores=scores,
@@ -60,7 +61,7 @@ def analyze(seen: Observation, earlier: Analysis | None) -> Analysis:
         opinions=opinions,
         graph=graph,
         proposals=tuple(proposals),
-        quality=assess(seen, surveyed, opinions, guessed, threshold, ruled),
+        quality=assess(seen, surveyed, opinions, guessed, threshold, ruled, untried),
     )
 
 

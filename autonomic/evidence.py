@@ -113,7 +113,7 @@ def margin_of(record: ClauseRecord, reference: Reference) -> Margin:
     if record.counted:
         counted = timeline.share((record.counted.window,))
         mine = shared[~corpus.lent[shared]]
-        common = len(mine) / max(np.sum(reference.taken & ~corpus.lent), 1)
+        common = len(mine) / max(int(np.sum(reference.taken & ~corpus.lent)), 1)
         overlap = timeline.tally(mine) + common * reference.unread
         added = np.maximum(timeline.volumes(record.counted) - overlap * counted, held * counted)
         known, observed = np.maximum(read, counted), np.where(counted > read, added, observed)
@@ -138,7 +138,7 @@ def clause_features(margin: Margin, reference: Reference) -> Features:
     said = (reference.says[as_words].sum() + 0.2) / (reference.voices + 1)
     everyday = corpus.everyday_share(terms)
     flat = rhythm / max(rhythm.sum(), 1e-9)
-    intensity = reference.intensity / max(reference.intensity @ flat, 1e-9)
+    intensity = reference.intensity / (reference.intensity @ flat + 1e-9)
     ordinary = (reference.traffic.posts or 0) * rhythm.sum() * everyday
     quiet, if_flat = margin.observed[reference.quiet].sum(), total * flat[reference.quiet].sum()
     return {

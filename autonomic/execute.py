@@ -57,7 +57,11 @@ class Execute:
         entries = [change.entry for change in changes if change.entry]
         notes = [action for action in plan.actions if isinstance(action, Entry)]
         verdicts, stored = self._changed_verdicts(seen, analysis, exact=plan.wait is None)
-        status = {"cycled_at": seen.now, "health": plan.health, "summary": plan.summary}
+        status: dict[str, object] = {
+            "cycled_at": seen.now,
+            "health": plan.health,
+            "summary": plan.summary,
+        }
         if resting and len(analysis.graph):
             status["graph"] = nx.node_link_data(analysis.graph, edges="edges")
         with track.database.write() as connection:

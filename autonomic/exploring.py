@@ -36,7 +36,7 @@ def explore(seen: Observation, analysis: Analysis, paced: Pace, changing: set[st
     priced = purse.spent.get(PRICING, 0)
     counts = min(max(FEWEST_COUNTS, whole * (0.03 if paced.is_scarce else 0.06)) - priced, spare)
     pages = min(whole * PROBING_SHARE - purse.spent.get(PROBE, 0), spare) / seen.page
-    probes = [*_probes(seen, surveyed, paced)][:PROBES_A_CYCLE]
+    probes = [*_untested(seen, surveyed), *_probes(seen, surveyed, paced)][:PROBES_A_CYCLE]
     probes += _quiet_probes(seen, surveyed, paced)
     probes = [probe for probe in probes if probe.query.clauses[0].key not in changing]
     actions: list[Action] = [*probes[: max(0, math.ceil(min(pages, len(probes))))]]
@@ -97,6 +97,14 @@ _PROPOSERS = {
     "discovery": "keyword discovery",
     "another source": "the topic's query on another source",
 }
+
+
+def _untested(seen: Observation, surveyed: Survey) -> Iterator[Read]:
+    """A clause that came into the query with no trial gets one."""
+    busy = Span(max(surveyed.reference.onset, seen.reach.start), seen.reach.end)
+    for record in seen.active:
+        if not (record.is_fixed or record.covered or record.counted) and busy.length > 0:
+            yield _probe(seen, surveyed, record, busy, "it was added with no trial")
 
 
 def _probes(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Read]:

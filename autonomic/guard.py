@@ -17,6 +17,8 @@ from knowledge.corpus import Corpus, Floats, Mask, Rows
 from knowledge.query import AUTHOR, kind_of
 
 FAR = 2.5  # a post whose words are less typical of the topic than this says nothing of it
+THIN = 30  # voices
+FEWEST_VOICES = 8  # with fewer, nothing can be said to be unrelated to the topic
 FEWEST_PASTERS = 4
 BUSY = 6  # different texts from one author
 FEWEST_CARRIERS = 12  # voices, for a tag or link to be tested
@@ -57,8 +59,12 @@ def inspect(seen: Observation, trusted: Floats, innocent: Mask) -> Threats:
     own_words = on_seed & ~corpus.reposts & ~corpus.lent & ~innocent
     pasted = _distinct(corpus.voices, corpus.authors, own_words) >= FEWEST_PASTERS
     busy = _distinct(corpus.authors, corpus.voices, own_words) >= BUSY
+    # Until the topic has voices of its own, every post on the seed has some say in it.
+    trusted = np.maximum(trusted, on_seed * corpus.say * THIN / (trusted.sum() + THIN))
     # The suspects have no say in what the topic is, or they would vouch for each other.
     core = _Core(seen, trusted * ~(on_seed & (pasted | busy)))
+    if core.says.sum() < FEWEST_VOICES:
+        return Threats.none(len(corpus))
     carriers = list(_carriers(corpus, core, on_seed, own_words, trusted))
     carried = np.zeros(len(corpus), bool)
     for marker in carriers:
@@ -110,11 +116,8 @@ class _Core:
                 voices - self.says[rows].sum(),
             )
         typical = typicality(np.maximum(word_says - 1, 0) / (voices + 2), corpus.frequencies)
-        typical[
-            corpus.columns_of(
-                corpus.lexicon.split(masked.removeprefix("#")) + (masked.removeprefix("#"),)
-            )
-        ] = 0
+        word = masked.removeprefix("#")
+        typical[corpus.columns_of([word, *corpus.lexicon.split(word)])] = 0
         return np.asarray(posts @ np.maximum(typical - 0.7, 0))
 
 
@@ -155,7 +158,7 @@ def _carriers(
 
 
 def _flood(seen: Observation, on_seed: Mask, far: Mask, caught: Mask) -> Floats:
-    """For the unrelated posts that no sign caught: how far they outnumber the usual, hour by hour."""
+    """For unrelated posts that no sign caught: how far they outnumber the usual, hour by hour."""
     timeline = Timeline.of(seen)
     began = np.quantile(seen.corpus.times[caught], 0.02)
     before, free = on_seed & (seen.corpus.times < began), on_seed & ~caught

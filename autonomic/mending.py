@@ -9,7 +9,7 @@ from autonomic.actions import Change
 from autonomic.analyze import Analysis
 from autonomic.evolving import withdraw
 from autonomic.observation import Observation
-from knowledge.clauses import PIN
+from knowledge.clauses import PIN, SEED, ClauseRecord
 from knowledge.query import Clause, spell
 from knowledge.records import Entry
 from knowledge.times import DAY, HOUR
@@ -53,10 +53,15 @@ def mend(seen: Observation, analysis: Analysis) -> tuple[list[Change | Entry], M
 
 
 def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
-    """Stop paying for an attack: in each clause, negate what marks the most posts for its length."""
+    """Stop paying for an attack: each clause negates what marks the most posts for its length."""
     recent = seen.corpus.times > seen.reach.end - 3 * DAY
     exposed = [record for record in seen.active if record.origin != PIN]
-    for record in exposed if analysis.threats.markers else ():
+    for record in exposed:
+        if record.origin == SEED and (pardoned := _pardoned(seen, analysis, record)):
+            yield pardoned
+            continue
+        if not analysis.threats.markers:
+            continue
         paid = np.zeros(len(seen.corpus), bool)
         paid[seen.corpus.matching(record.clause)] = True
         paid &= recent
@@ -73,6 +78,19 @@ def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
             reason = f"{', '.join(map(spell, added))}: quarantined posts are no longer paid for"
             entry = Entry("narrowed", reason, record.key, {"clause": str(clause)})
             yield Change(replace(record, clause=clause), entry)
+
+
+def _pardoned(seen: Observation, analysis: Analysis, seed: ClauseRecord) -> Change | None:
+    """Undo a false alarm, and read the seed again for the posts that it kept out."""
+    for term in seed.clause.without:
+        rows = seen.corpus.having([*seed.clause.terms, term])
+        if len(rows) and analysis.relevant[rows].mean() > 0.8:
+            wider = Clause(seed.clause.terms, tuple(t for t in seed.clause.without if t != term))
+            entry = Entry(
+                "widened", f"posts with {spell(term)} proved to be on the topic", seed.key
+            )
+            return Change(replace(seed, clause=wider, covered=()), entry)
+    return None
 
 
 def _culprit(seen: Observation, analysis: Analysis) -> str | None:

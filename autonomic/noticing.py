@@ -15,7 +15,7 @@ from knowledge.times import DAY
 from knowledge.tracks import Memory
 
 NOTABLE_OVERLAP = 0.3
-RIVAL_VOICES = 15  # in a day
+RIVAL_VOICES = 10
 MOST_TOLD = 200
 
 
@@ -70,17 +70,18 @@ def _rival_stories(seen: Observation, analysis: Analysis) -> Iterator[tuple[str,
     """A rare value that many off-topic posts have come to share, and that no clause asked for."""
     corpus = seen.corpus
     rejected = corpus.say * (analysis.scores < 0.3) * (analysis.threats.reasons == 0)
-    recent = corpus.times > seen.reach.end - 2 * DAY
+    recent = corpus.times > seen.reach.end - 2 * max(DAY, seen.can.poll_waits[1])
     if rejected @ recent < RIVAL_VOICES:
         return
     lately = corpus.values.matrix.T @ (rejected * recent)
     otherwise = corpus.values.matrix.T @ corpus.say - lately
     rising = np.flatnonzero((lately >= RIVAL_VOICES) & (lately > 4 * otherwise))
+    asked = {term for r in seen.clauses.values() if r.covered for term in r.clause.terms}
     for column in rising[np.argsort(-lately[rising], kind="stable")]:
         value = corpus.values.names[column]
         is_rare = corpus.everyday_share([value]) < 2e-4
-        if kind_of(value) in ("hashtag", "word") and is_rare and value not in seen.clauses:
-            reason = f"{lately[column]:.0f} voices in two days, few before: it could be a topic of its own"
+        if kind_of(value) in ("hashtag", "word") and is_rare and value not in asked:
+            reason = f"{lately[column]:.0f} voices lately, and few before: it could be a new topic"
             details = {"voices": round(lately[column])}
             yield f"rival {value.removeprefix('#')}", Entry("rival story", reason, value, details)
             return

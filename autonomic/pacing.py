@@ -78,19 +78,24 @@ def _wanted(found: Appraisal, surveyed: Survey, bar: float) -> Floats:
 
 
 def _forecast(seen: Observation, surveyed: Survey, volume: Floats) -> float:
-    """Posts to come before the purse is renewed. Attention to an event fades as one over its age."""
+    """Posts to come before the purse is renewed.
+
+    A running story keeps its rate. Attention to an event fades as one over its age, but until the
+    rate has been seen to fall, part of the budget is kept in case it holds for a week.
+    """
     ahead = min(seen.purse.until - seen.reach.end, 365 * DAY)
     if ahead <= 0 or seen.ended:
         return 0
     reference, timeline = surveyed.reference, surveyed.timeline
-    is_event = (
-        reference.traffic.rhythm[reference.quiet].sum() > 12 * reference.traffic.rhythm[-24:].mean()
-    )
-    age = seen.reach.end - reference.onset
-    recent = int(np.clip(age / HOUR, 1, 24 if is_event else 72))
+    age = max(seen.reach.end - reference.onset, HOUR)
+    is_event = reference.suddenness > 0.5
+    recent = int(min(age / HOUR, 24 if is_event else 72))
     rate = volume[-recent:].sum() / (timeline.lengths[-recent:].sum() * HOUR)
-    age = max(age, DAY / 2) if is_event or age < 3 * DAY else max(age, RUNNING_STORY_AGE)
-    return float(rate * age * math.log1p(ahead / age))
+    age = max(age, DAY / 2 if is_event else RUNNING_STORY_AGE)
+    fading = age * math.log1p(ahead / age)
+    peak = np.convolve(volume, np.ones(recent)).max()
+    holding = max(2 * volume[-recent:].sum() / max(peak, 1e-9) - 1, 0)
+    return float(rate * max(fading, 0.6 * holding * min(ahead, 7 * DAY)))
 
 
 def _share_of_purse(seen: Observation, demand: tuple[float, float], bar: float) -> float:

@@ -73,10 +73,17 @@ def _affordable(seen: Observation, actions: list[Action]) -> Iterator[Action]:
     spare = seen.purse.left - (seen.can.counts and is_last_period and not seen.ended)
     for action in actions:
         if isinstance(action, Read):
-            if spare >= seen.page:
-                yield replace(action, most=int(min(action.most, spare)))
-        elif not isinstance(action, Tally) or spare >= 1:
-            yield action
+            if spare < seen.page:
+                continue
+            # Less than a page could never be spent, so it goes with the read before it.
+            most = max(action.most, seen.page)
+            action = replace(action, most=int(spare) if spare - most < seen.page else most)
+            spare -= action.most
+        elif isinstance(action, Tally) and action.purpose != CENSUS:
+            if spare < 1:
+                continue
+            spare -= 1
+        yield action
 
 
 def _wait(seen: Observation, analysis: Analysis) -> float | None:

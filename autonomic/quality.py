@@ -4,6 +4,7 @@ Each post's score is a calibrated chance, so their sums are the estimates. Their
 average out, though: a clause is misjudged as a whole. The intervals come from simulating that.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,8 +18,10 @@ from knowledge.corpus import Floats, Mask
 from knowledge.records import Estimate
 
 DRAWS = 400
-SHARED_DOUBT, CLAUSE_DOUBT = 0.45, 0.7  # standard deviations, in log odds
-UNSEEN, UNSEEN_DOUBT = 0.04, 0.8  # the topic beyond all clauses tried: its share, and in logs
+SHARED_DOUBT, CLAUSE_DOUBT = 0.8, 0.6  # standard deviations, in log odds
+UNSEEN = 0.04  # the share of the topic that lies beyond every clause tried
+UNTRIED = 0.2  # more of that share, for each unit of promise in a clause not yet priced
+UNREAD_DOUBT = 0.35  # in logs, of the on-topic posts that clauses match and nobody read
 FEW_VOICES = 30
 
 
@@ -37,8 +40,12 @@ def assess(
     scores: Floats,
     threshold: float,
     ruled: Floats,
+    untried: float,
 ) -> Quality:
-    """`scores` are the model's alone. `ruled` has the operator's labels, and NaN elsewhere."""
+    """`scores` are the model's alone. `ruled` has the operator's labels, and NaN elsewhere.
+
+    `untried` is the promise of the best clause that has not been priced yet.
+    """
     mine = ~seen.corpus.lent
     is_labelled = ~np.isnan(ruled)
     delivered = np.where(is_labelled, ruled > 0, scores >= threshold) & mine
@@ -50,9 +57,10 @@ def assess(
     discord = (
         np.mean([rate.estimate for rate in opinions.error_rates]) if opinions.error_rates else 0.25
     )
-    widen = (0.8 + 2 * discord) * (1 + FEW_VOICES / (voices + FEW_VOICES))
+    widen = (0.85 + discord) * (1 + 10 / (voices + 10))
     shifts = random.normal(0, SHARED_DOUBT * widen, (DRAWS, 1))
     shifts = shifts + random.normal(0, CLAUSE_DOUBT * widen, (DRAWS, len(surveyed.appraisals) + 1))
+    shifts[shifts > 0] *= 1.6  # a clause that is right tends to be wholly right
     shifts[0] = 0  # the first draw is the estimate itself
 
     def on_topic(rows: Mask) -> Floats:
@@ -69,8 +77,12 @@ def assess(
     drawn = _drawn_at_random(seen) & (scores >= threshold)
     if drawn.any():
         hits = _with_labels(hits, delivered.sum(), ruled[drawn], scores[drawn], random)
-    missed = on_topic(mine & ~delivered) * 0.5 + _never_read(surveyed, shifts[:, 1:])
-    unseen = UNSEEN * widen * np.exp(random.normal(0, UNSEEN_DOUBT, DRAWS) * (np.arange(DRAWS) > 0))
+    unread_factor = np.exp(random.normal(0, UNREAD_DOUBT, DRAWS))
+    hidden_factor = random.gamma(0.7, 1.5, DRAWS)  # often next to nothing, now and then much
+    unread_factor[0] = hidden_factor[0] = 1
+    rejected = on_topic(mine & ~delivered & (scores > 0.1)) * hidden_factor
+    missed = rejected + _never_read(surveyed, shifts[:, 1:]) * unread_factor
+    unseen = (UNSEEN + UNTRIED * untried) * widen * hidden_factor
     note = "" if voices >= FEW_VOICES else f"little evidence: only {voices:.0f} distinct posts"
     precision, recall = hits / delivered.sum(), hits / (hits + missed) / (1 + unseen)
     return Quality(_summary(precision), _summary(recall), int(delivered.sum()), note)
@@ -115,6 +127,10 @@ def _with_labels(
 
 def _summary(draws: Floats) -> Estimate:
     low, high = np.quantile(draws, [0.05, 0.95])
+    estimate = round(float(draws[0]), 3)
+    # Bounds are rounded outwards: they are not known to a third place.
     return Estimate(
-        *(round(float(x), 3) for x in (draws[0], min(low, draws[0]), max(high, draws[0])))
+        estimate,
+        math.floor(100 * min(low, estimate)) / 100,
+        math.ceil(100 * max(high, estimate)) / 100,
     )

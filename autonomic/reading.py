@@ -141,7 +141,7 @@ def _sample(
     # Windows are cut where equal parts of the debt end, and each gives its newest page.
     so_far = np.cumsum(debts + 1e-12)
     sizes = np.diff(np.linspace(0, int(total), pages + 1).astype(int))
-    chosen = []
+    chosen: list[tuple[Lot, int]] = []
     for number, size in enumerate(sizes.tolist()):
         mark = so_far[-1] * (number + 0.75) / pages
         place = min(int(np.searchsorted(so_far, mark)), len(lots) - 1)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from autonomic.actions import Change
 from autonomic.evolving import adopt, withdraw
-from autonomic.observation import Observation, Order
+from autonomic.observation import Observation
 from knowledge.clauses import PIN, SEED, ClauseRecord
+from knowledge.orders import Order
 from knowledge.query import Clause
 from knowledge.records import Entry
 from knowledge.tracks import Memory

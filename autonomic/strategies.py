@@ -12,6 +12,7 @@ import numpy as np
 
 from autonomic.actions import Action, Change
 from autonomic.analyze import Analysis, analyze
+from autonomic.census import inclusion_weights, reconcile
 from autonomic.evolving import adopt, evolve
 from autonomic.exploring import explore
 from autonomic.guard import Threats
@@ -20,12 +21,11 @@ from autonomic.observation import Observation
 from autonomic.pacing import Pace
 from autonomic.plan import Evolve
 from autonomic.survey import survey
-from autonomic.weights import inclusion_weights
 from knowledge.clauses import ClauseRecord
 from knowledge.corpus import Floats
 from knowledge.lexicon import is_stop_word
 from knowledge.query import Clause, kind_of
-from managed.classifiers import NaiveBayes
+from managed.classifiers.naive_bayes import NaiveBayes
 
 FIRST_TERMS = 10
 
@@ -46,7 +46,7 @@ def _evolve_through_graph(seen: Observation, analysis: Analysis, paced: Pace) ->
 
 def _judged(seen: Observation, scores: Floats) -> Analysis:
     """An analysis in which every clause is worth reading, at all times."""
-    surveyed = survey(seen, np.ones(len(seen.corpus)))
+    surveyed = reconcile(seen, survey(seen, np.ones(len(seen.corpus))))
     trusted = {
         key: replace(found, yields=np.ones_like(found.yields))
         for key, found in surveyed.appraisals.items()
@@ -75,7 +75,7 @@ def _naive_bayes(seen: Observation, _: Analysis | None) -> Analysis:
         column = corpus.words.columns.get(seed.clause.terms[0].removeprefix("#"), -1)
         posts.data[posts.indices == column] = 0
     if by_seed.all() or not by_seed.any():
-        return _judged(seen, by_seed * 1.0)
+        return _judged(seen, by_seed.astype(float))
     odds = NaiveBayes(posts, by_seed, np.ones(len(corpus))).score(posts)
     return _judged(seen, np.maximum(by_seed, 1 / (1 + np.exp(-odds))))
 

@@ -156,7 +156,7 @@ def _order_of_trust(record: ClauseRecord) -> tuple[bool, bool, float, float, str
 def _start(seen: Observation) -> Reference:
     """The reference before any clause: only the example posts."""
     corpus, timeline = seen.corpus, Timeline.of(seen)
-    scores = corpus.lent * SEED_TRUST
+    scores = np.where(corpus.lent, SEED_TRUST, 0.0)
     nothing = np.zeros(len(timeline))
     says = corpus.words.matrix.T @ (scores**2 * corpus.say)
     traffic = _traffic(seen, timeline)
@@ -189,8 +189,8 @@ def _traffic(seen: Observation, timeline: Timeline) -> Traffic:
     if not record.counted:
         hours = timeline.share(record.covered) @ timeline.lengths
         found = timeline.tally(seen.corpus.having(record.clause.terms))
-        rate = min(found @ (timeline.share(record.covered) > 0), seen.page)
-        return Traffic(timeline.lengths, rate / hours / share if hours else None)
+        rate = min(float(found @ (timeline.share(record.covered) > 0)), seen.page)
+        return Traffic(timeline.lengths, float(rate / hours / share) if hours else None)
     volumes, counted = timeline.volumes(record.counted), timeline.share((record.counted.window,))
     busy = counted * timeline.lengths * (smooth(volumes, 1) > 0)
     usual = (volumes.sum() + 1) / (busy.sum() + 1)

@@ -91,7 +91,8 @@ def _labelled(loop: Loop, scenario: Scenario) -> float:
 
 
 def force_wrong_term(scenario: Scenario) -> Figures:
-    start, forced = parse_moment(scenario.truth["start"]), []
+    start = parse_moment(scenario.truth["start"])
+    forced: list[bool] = []
 
     def step_in(loop: Loop) -> None:
         end = loop.track.source.capabilities.end or 0

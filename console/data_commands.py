@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from console.bad_lines import BadLines
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError, SourceError
 
 if TYPE_CHECKING:
     from knowledge.database import Database
     from knowledge.policy import Policy
-
-MOST_BAD_LINES_SHOWN = 20
 
 
 class Format(StrEnum):
@@ -61,17 +60,10 @@ def import_posts(
 def _import_file(database: "Database", topic: str, file: Path) -> bool:
     from managed.archives.importing import import_file
 
-    bad_lines = 0
-
-    def on_bad_line(number: int, reason: str) -> None:
-        nonlocal bad_lines
-        bad_lines += 1
-        if bad_lines <= MOST_BAD_LINES_SHOWN:
-            print(f"{file}, line {number} skipped: {reason}", file=sys.stderr)
-
-    tally = import_file(database, topic, file, time.time(), on_bad_line)
+    bad_lines = BadLines(file)
+    tally = import_file(database, topic, file, time.time(), bad_lines)
     notes = {
-        "malformed and skipped": bad_lines,
+        "malformed and skipped": bad_lines.count,
         "delete notices": tally["notices"],
         "erased": tally["erased"],
         "given a longer id, as another post had theirs": tally["renamed"],

@@ -1,7 +1,6 @@
 """Running the loop over a recorded stream, and writing what it found."""
 
 import hashlib
-import sys
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +10,7 @@ import orjson
 from sqlalchemy import Connection, func, select
 
 import daemon
+from console.bad_lines import BadLines
 from console.exports import Selection, export, replacing
 from knowledge import ledger, schema
 from knowledge.database import Database
@@ -23,8 +23,6 @@ from managed.clock import VirtualClock
 from managed.lock import only_one
 from managed.sources.capabilities import LIKE
 from managed.sources.replay import ReplaySource
-
-MOST_BAD_LINES_SHOWN = 20
 
 
 def replay(stream: Path, policy: Policy, start: float | None, like: str | None, out: Path) -> str:
@@ -74,16 +72,9 @@ def summarise(connection: Connection, policy: Policy) -> dict[str, Any]:
 
 
 def _read(stream: Path) -> tuple[Sequence[Post], int]:
-    skipped, deleted = 0, set()
-
-    def on_bad_line(number: int, reason: str) -> None:
-        nonlocal skipped
-        skipped += 1
-        if skipped <= MOST_BAD_LINES_SHOWN:
-            print(f"{stream}, line {number} skipped: {reason}", file=sys.stderr)
-
-    posts = list(read_posts(stream, on_bad_line, on_deleted=lambda _, id_: deleted.add(id_)))
-    return [post for post in posts if post.id not in deleted], skipped
+    bad_lines, deleted = BadLines(stream), set()
+    posts = list(read_posts(stream, bad_lines, on_deleted=lambda _, id_: deleted.add(id_)))
+    return [post for post in posts if post.id not in deleted], bad_lines.count
 
 
 def _claim(out: Path, stream: Path, policy: Policy, like: str | None) -> None:

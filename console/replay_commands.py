@@ -72,7 +72,7 @@ def replay(
     if budget is not None and budget < SMALLEST_BUDGET:
         raise InputError(f"a budget of {budget} is too small to start: a page costs up to 10 reads")
     given = {"seeds": seed, "examples": example, "strategy": strategy and strategy.value}
-    settings = dict(load_policy(policy)) if policy else {"topic": "replay"}
+    settings: dict[str, object] = dict(load_policy(policy)) if policy else {"topic": "replay"}
     settings |= {name: value for name, value in given.items() if value}
     if budget:
         settings["budget"] = Budget(reads=budget)

@@ -97,7 +97,7 @@ def judge(connection: Connection, topic: str, changed: Iterable[Verdict]) -> Non
         connection.execute(_JUDGE, rows)
 
 
-def post_from(row: Row[Any]) -> Post:
+def post_from(row: Row[*tuple[Any, ...]]) -> Post:
     """The post in a row that has the columns of `posts`; `raw` may be left out."""
     found = {name: row._mapping[name] for name in POST_FIELDS if name in row._mapping}
     return Post(**{**found, "links": tuple(row.links)})

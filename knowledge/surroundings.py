@@ -8,7 +8,7 @@ from knowledge import clauses
 from knowledge.clauses import ClauseRecord
 from knowledge.ledger import Account
 from knowledge.posts import Catch, post_from
-from knowledge.schema import posts, spend, tracks, verdicts
+from knowledge.schema import labels, posts, spend, tracks, verdicts
 from knowledge.times import DAY
 
 MOST_LENT = 500
@@ -68,7 +68,9 @@ def texts_elsewhere(connection: Connection, topic: str, source: str) -> list[str
     if not _other_sources(connection, topic, source):
         return []
     sure = select(posts.c.text).select_from(_HELD).where(posts.c.deleted_at.is_(None))
-    sure = sure.where(
+    # A label drawn at random has set its post's score, and must teach nothing.
+    drawn = select(labels.c.post).where(labels.c.topic == topic, labels.c.random)
+    sure = sure.where(verdicts.c.post.not_in(drawn)).where(
         verdicts.c.topic == topic, verdicts.c.source != source, verdicts.c.score > 0.85
     )
     return list(connection.scalars(sure.order_by(verdicts.c.created_at.desc()).limit(MOST_LENT)))

@@ -47,7 +47,7 @@ def tokens(text: str) -> list[str]:
 def _segment(token: str) -> list[str]:
     if token[0] in "#@" or not _HAS_UNSPACED.search(token):
         return [token]
-    return list(WordBreaker(token, "und"))
+    return [word for piece in WordBreaker(token, "und") for word in _TOKEN.findall(piece)]
 
 
 def words_of(found: list[str]) -> list[str]:

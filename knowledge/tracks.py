@@ -45,9 +45,12 @@ class Memory:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Memory":
-        found = {key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()}
+        found: dict[str, Any] = {
+            key: tuple(v) if isinstance(v, list) else v for key, v in stored.items()
+        }
         censuses = (Census(tuple(keys), Count.from_json(n)) for keys, n in stored["censuses"])
-        return cls(**found | {"censuses": tuple(censuses)})
+        found["censuses"] = tuple(censuses)
+        return cls(**found)
 
     def to_json(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -72,7 +75,7 @@ def begin(
     )
 
 
-def update(connection: Connection, topic: str, source: str, **columns: Any) -> None:
+def update(connection: Connection, topic: str, source: str, /, **columns: Any) -> None:
     connection.execute(_UPDATE, {"of_topic": topic, "of_source": source, **columns})
 
 

@@ -18,7 +18,7 @@ from knowledge.errors import InputError
 from knowledge.records import Post
 from managed.archives.columns import WANTED, columns_in
 from managed.archives.files import OnBadLine
-from managed.formats import Json, labels, x
+from managed.formats import Json, labels, payload, x
 
 PLATFORM = "file"
 MAX_TEXT = 1_000_000  # characters
@@ -58,7 +58,7 @@ class Rows:
             if not clean or not "1970" < time < "2200":
                 return None
             moment = datetime.fromisoformat(time).timestamp()
-            raw = _payload(row) if self._keep_raw else b""
+            raw = payload(row) if self._keep_raw else b""
             return Post(PLATFORM, id_, moment, author, _text(text), raw=raw)
         except (AttributeError, LookupError, TypeError, ValueError, InputError):
             return None
@@ -107,7 +107,7 @@ class Rows:
         if "text" not in cell or "time" not in cell:
             raise InputError(f"it is not a post, which needs {WANTED}")
         from_twarc = not _TWARC_COLUMNS.isdisjoint(row)
-        raw = _payload(row)
+        raw = payload(row)
         text = _text(cell["text"])
         if "by_seed" in row and "body" in row:
             text = _GUARD.sub("", text)
@@ -148,11 +148,6 @@ class Rows:
 def derived_id(moment: float, author: str, text: str) -> str:
     """An id that the same post gets in any file, at any place."""
     return hashlib.blake2b(orjson.dumps([float(moment), author, text]), digest_size=12).hexdigest()
-
-
-def _payload(row: Json) -> bytes:
-    # A copy, since orjson leaves some 4 kB allocated behind even a short result.
-    return memoryview(orjson.dumps(row)).tobytes()
 
 
 def _text(value: Any) -> str:

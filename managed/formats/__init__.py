@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import orjson
+
 from knowledge.records import Post
 from knowledge.text import tokens
 
@@ -134,3 +136,8 @@ def with_tags(text: str, tags: Iterable[Any]) -> str:
     written = set(tokens(text))
     missing = [f"#{name}" for name in names if not written.issuperset(tokens(f"#{name}"))]
     return f"{text}\n{' '.join(missing)}".lstrip() if missing else text
+
+
+def payload(record: Json) -> bytes:
+    """A post's own JSON. It is a copy, since orjson leaves some 4 kB behind even a short result."""
+    return memoryview(orjson.dumps(record)).tobytes()

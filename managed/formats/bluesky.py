@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import orjson
-
 from knowledge.records import Post
 from managed.formats import (
     Json,
@@ -17,6 +15,7 @@ from managed.formats import (
     moment_from,
     objects,
     part,
+    payload,
     read_each,
     text_from,
     with_tags,
@@ -102,7 +101,7 @@ def _post(uri: str, record: Json, seen: Moment | None, handle: str | None, raw: 
         label(part(record.get("reply"), "root").get("uri")) or uri,
         f"https://bsky.app/profile/{author}/post/{key}",
         labels([*links, card.get("uri")]),
-        orjson.dumps(raw),
+        payload(raw),
     )
 
 

@@ -5,7 +5,6 @@ A post's id is its `uri`, since each server numbers the same post differently.
 
 from typing import Any
 
-import orjson
 from selectolax.lexbor import LexborHTMLParser
 
 from knowledge.records import Post
@@ -19,6 +18,7 @@ from managed.formats import (
     moment_from,
     objects,
     part,
+    payload,
     read_each,
     text_from,
     with_tags,
@@ -64,7 +64,7 @@ def _read(status: Json, parsed: Parsed) -> None:
         None,  # a status names its parent only by the server's own number
         label(shown.get("url")),
         labels([*links, part(shown, "card").get("url")]),
-        orjson.dumps(status),
+        payload(status),
     )
     figures = map(status.get, ("replies_count", "reblogs_count", "favourites_count"))
     parsed.add(post, moment, figures)

@@ -5,8 +5,6 @@ import re
 from functools import partial
 from typing import Any
 
-import orjson
-
 from knowledge.records import Post
 from knowledge.text import LINK
 from managed.formats import (
@@ -19,6 +17,7 @@ from managed.formats import (
     moment_from,
     objects,
     part,
+    payload,
     read_each,
     text_from,
 )
@@ -83,7 +82,7 @@ def _read(names: dict[str, str | None], item: Json, parsed: Parsed) -> None:
         f"{item['owner_id']}_{parent}" if parent else id_,
         f"https://vk.ru/wall{id_}",
         labels([*LINK.findall(text), *attached]),
-        orjson.dumps(item),
+        payload(item),
     )
     figures = (part(item, name).get("count") for name in ("comments", "reposts", "likes"))
     parsed.add(post, moment, figures)

@@ -4,8 +4,6 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any
 
-import orjson
-
 from knowledge.records import Post
 from managed.formats import (
     Json,
@@ -19,6 +17,7 @@ from managed.formats import (
     moment_from,
     objects,
     part,
+    payload,
     read_each,
     text_from,
 )
@@ -154,7 +153,7 @@ def _read_v2(users: dict[Any, Json], others: dict[Any, Json], item: Json, parsed
         label(item.get("conversation_id")),
         _address(name, id_),
         links,
-        orjson.dumps(item),
+        payload(item),
     )
     figures = part(item, "public_metrics")
     reposts = figures.get("retweet_count", figures.get("repost_count"))
@@ -193,7 +192,7 @@ def _read_v1(item: Json, parsed: Parsed) -> None:
         label(item.get("in_reply_to_status_id_str")),
         _address(name, id_),
         links,
-        orjson.dumps(item),
+        payload(item),
     )
     parsed.add(post, moment, map(item.get, ("reply_count", "retweet_count", "favorite_count")))
 

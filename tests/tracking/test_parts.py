@@ -68,7 +68,7 @@ def test_a_repost_cut_short_is_the_same_voice_and_adds_no_fragment():
 
 
 def test_hashtags_split_into_words_in_the_topics_languages():
-    assert Lexicon().split("equalpayday") == ("equal", "pay", "day")
+    assert Lexicon().split("savetheriver") == ("save", "the", "river")
     spanish = Lexicon.of({"que": 30, "los": 20, "por": 20, "hay": 5, "muy": 5, "pero": 9})
     assert spanish.split("fuerzapueblo") == ("fuerza", "pueblo")
 

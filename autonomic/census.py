@@ -1,12 +1,45 @@
-"""Inclusion weights: how many of the query's posts each held post stands for, by UTC day."""
+"""What counts of the whole query tell of a sampled topic: its volume, and each post's weight."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from autonomic.observation import Observation
+from autonomic.survey import Survey
 from autonomic.timeline import Timeline
 from knowledge.corpus import Corpus, Floats, Mask
 from knowledge.query import Clause
 from knowledge.times import DAY, HOUR
+
+
+def reconcile(seen: Observation, surveyed: Survey) -> Survey:
+    """Scale the clauses' unread volumes, which are partly guessed, to what was counted."""
+    timeline, appraisals = surveyed.timeline, dict(surveyed.appraisals)
+    open_hours = np.ones(len(timeline), bool)
+    topic = surveyed.reference.topic
+    for census in reversed(seen.memory.censuses):
+        hours = open_hours & (timeline.share((census.count.window,)) > 0.999)
+        open_hours &= ~hours
+        clauses = [Clause.parse(clause) for clause in census.clauses]
+        members = [appraisals[c.key] for c in clauses if c.key in appraisals]
+        members = [found for found in members if found.record.adopted_at is not None]
+        held = timeline.tally(np.flatnonzero(_matching(seen.corpus, clauses)))
+        unread = np.maximum(timeline.volumes(census.count) - held, 0)
+        # An hour that was thought empty is shared out as the others are.
+        guesses = [
+            (m.unread + 1e-3 * m.volume.mean()) * (1 - m.read) for m in (f.margin for f in members)
+        ]
+        total = np.sum(guesses, axis=0)
+        for found, guess in zip(members, guesses, strict=True):
+            margin = found.margin
+            change = hours * (unread * guess / (total + 1e-12) - margin.unread)
+            margin = replace(margin, unread=margin.unread + change, volume=margin.volume + change)
+            appraisals[found.record.key] = replace(found, margin=margin)
+            topic = topic + found.yields**2 * change
+    if not seen.memory.censuses:
+        return surveyed
+    reference = replace(surveyed.reference, topic=np.maximum(topic, 0))
+    return replace(surveyed, appraisals=appraisals, reference=reference)
 
 
 def inclusion_weights(seen: Observation, timeline: Timeline) -> Floats:
