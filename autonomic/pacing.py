@@ -15,6 +15,7 @@ LEAST_YIELD = {"precision": 0.45, "balanced": 0.25, "recall": 0.15}
 # When they are scarce the bar rises, up to a point. Past it the topic is sampled, since to drop
 # good clauses would skew what is collected.
 SCARCE_YIELDS = (0.4, 0.55, 0.7)
+KEPT_SHARE = 0.1  # of the budget, at most
 BLOCK = 6  # hours that are wanted or passed over together
 RUNNING_STORY_AGE = 30 * DAY
 
@@ -57,10 +58,13 @@ def _pace_at(seen: Observation, surveyed: Survey, bar: float) -> Pace:
     if left >= demand[0]:
         return Pace(bar, left / max(demand[0], 1e-9) + 1e-9, wanted, volume, unread, demand)
     # Fill every hour to one level, as water would, and keep that level for the hours to come.
+    # However little is forecast, the days ahead keep a page now and then.
+    whole = seen.purse.left + sum(seen.purse.spent.values())
+    kept = min(seen.page * _time_ahead(seen) / DAY, KEPT_SHARE * whole)
     held, low, high = volume - unread, 0.0, 1.0
     for _ in range(12):
         level = (low + high) / 2
-        needed = np.maximum(level * volume - held, 0).sum() + level * to_come
+        needed = np.maximum(level * volume - held, 0).sum() + max(level * to_come, kept)
         low, high = (level, high) if needed <= left else (low, level)
     return Pace(bar, low, wanted, volume, unread, demand)
 
@@ -77,14 +81,18 @@ def _wanted(found: Appraisal, surveyed: Survey, bar: float) -> Floats:
     return np.asarray(good[blocks] * in_life, float)
 
 
+def _time_ahead(seen: Observation) -> float:
+    return 0 if seen.ended else min(max(seen.purse.until - seen.reach.end, 0), 365 * DAY)
+
+
 def _forecast(seen: Observation, surveyed: Survey, volume: Floats) -> float:
     """Posts to come before the purse is renewed.
 
     A running story keeps its rate. Attention to an event fades as one over its age, but until the
     rate has been seen to fall, part of the budget is kept in case it holds for a week.
     """
-    ahead = min(seen.purse.until - seen.reach.end, 365 * DAY)
-    if ahead <= 0 or seen.ended:
+    ahead = _time_ahead(seen)
+    if not ahead:
         return 0
     reference, timeline = surveyed.reference, surveyed.timeline
     age = max(seen.reach.end - reference.onset, HOUR)

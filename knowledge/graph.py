@@ -26,8 +26,8 @@ def build(corpus: Corpus, says: Floats, fresh: Floats, rarity: float) -> nx.Grap
     voices, promise, total = matrix.T @ says, matrix.T @ fresh, says.sum()
     common = np.flatnonzero(voices >= FEWEST_VOICES)
     common = common[np.argsort(-promise[common], kind="stable")[: 4 * MOST_VALUES]]
-    common = np.array([c for c in common if _is_searchable(names[c], corpus)], int)
-    everyday = np.array([corpus.everyday_share([names[column]]) for column in common])
+    common = common[[_is_searchable(names[column], corpus) for column in common.tolist()]]
+    everyday = np.array([corpus.everyday_share([names[column]]) for column in common.tolist()])
     specific = voices[common] / (voices[common] + everyday * rarity * total)
     best = np.argsort(-promise[common] * np.sqrt(specific), kind="stable")[:MOST_VALUES]
     columns = common[best]
