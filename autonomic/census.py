@@ -9,7 +9,7 @@ from autonomic.survey import Survey
 from autonomic.timeline import Timeline
 from knowledge.corpus import Corpus, Floats, Mask
 from knowledge.query import Clause
-from knowledge.times import DAY, HOUR
+from knowledge.times import HOUR
 
 
 def reconcile(seen: Observation, surveyed: Survey) -> Survey:
@@ -45,19 +45,18 @@ def reconcile(seen: Observation, surveyed: Survey) -> Survey:
 def inclusion_weights(seen: Observation, timeline: Timeline) -> Floats:
     """1 on a day read in full, the count over the posts held on a sampled one, otherwise NaN."""
     corpus = seen.corpus
-    hour_days = (timeline.edges[:-1] // DAY - timeline.span.start // DAY).astype(int)
-    days = hour_days[timeline.hours]
+    days = timeline.days[timeline.hours]
     weights = np.full(len(corpus), np.nan)
 
     def whole_days(share: Floats) -> Mask:
-        return np.asarray(np.bincount(hour_days, (1 - share) * timeline.lengths * HOUR) < 0.5)
+        return np.asarray(np.bincount(timeline.days, (1 - share) * timeline.lengths * HOUR) < 0.5)
 
     for census in seen.memory.censuses:
         members = _matching(corpus, [Clause.parse(clause) for clause in census.clauses])
         counted = timeline.share((census.count.window,))
         usable = members & (corpus.times < census.count.window.end)
-        held = np.bincount(days[usable], minlength=hour_days[-1] + 1)
-        volumes = np.bincount(hour_days, timeline.volumes(census.count))
+        held = np.bincount(days[usable], minlength=timeline.days[-1] + 1)
+        volumes = np.bincount(timeline.days, timeline.volumes(census.count))
         dated = whole_days(counted)[days]
         weights[dated] = np.where(
             members, np.maximum(volumes / np.maximum(held, 1), 1)[days], np.nan

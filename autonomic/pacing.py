@@ -7,6 +7,7 @@ import numpy as np
 
 from autonomic.observation import Observation
 from autonomic.survey import Appraisal, Survey
+from autonomic.timeline import Timeline
 from knowledge.corpus import Floats
 from knowledge.times import DAY, HOUR
 
@@ -14,7 +15,7 @@ from knowledge.times import DAY, HOUR
 LEAST_YIELD = {"precision": 0.45, "balanced": 0.25, "recall": 0.15}
 # When they are scarce the bar rises, up to a point. Past it the topic is sampled, since to drop
 # good clauses would skew what is collected.
-SCARCE_YIELDS = (0.4, 0.55, 0.7)
+SCARCE_YIELDS = (0.4, 0.55)
 KEPT_SHARE = 0.1  # of the budget, at most
 BLOCK = 6  # hours that are wanted or passed over together
 RUNNING_STORY_AGE = 30 * DAY
@@ -57,16 +58,26 @@ def _pace_at(seen: Observation, surveyed: Survey, bar: float) -> Pace:
     left = _share_of_purse(seen, demand, bar)
     if left >= demand[0]:
         return Pace(bar, left / max(demand[0], 1e-9) + 1e-9, wanted, volume, unread, demand)
-    # Fill every hour to one level, as water would, and keep that level for the hours to come.
+    # Fill every day to one level, as water would, and keep that level for the hours to come.
     # However little is forecast, the days ahead keep a page now and then.
     whole = seen.purse.left + sum(seen.purse.spent.values())
     kept = min(seen.page * _time_ahead(seen) / DAY, KEPT_SHARE * whole)
-    held, low, high = volume - unread, 0.0, 1.0
+    low, high = 0.0, 1.0
     for _ in range(12):
         level = (low + high) / 2
-        needed = np.maximum(level * volume - held, 0).sum() + max(level * to_come, kept)
+        needed = owed(timeline, volume, unread, level).sum() + max(level * to_come, kept)
         low, high = (level, high) if needed <= left else (low, level)
     return Pace(bar, low, wanted, volume, unread, demand)
+
+
+def owed(timeline: Timeline, volume: Floats, unread: Floats, level: float) -> Floats:
+    """By hour, the reads that bring each day up to that share of its posts.
+
+    A page falls within an hour or two, so hour by hour a sampled day would still look unread.
+    """
+    posts, open_posts = np.bincount(timeline.days, volume), np.bincount(timeline.days, unread)
+    lacking = np.clip(level * posts - (posts - open_posts), 0, open_posts)
+    return np.asarray(unread * (lacking / (open_posts + 1e-9))[timeline.days])
 
 
 def _wanted(found: Appraisal, surveyed: Survey, bar: float) -> Floats:

@@ -39,7 +39,7 @@ def plan(seen: Observation, analysis: Analysis, evolve: Evolve) -> Plan:
     actions = list(evolve(seen, analysis, paced))
     # A clause that changes now is read in the next cycle, once it has been appraised anew.
     changing = {action.record.key for action in actions if isinstance(action, Change)}
-    if census := [] if actions else list(_census(seen, paced)):
+    if census := [] if actions else list(_census(seen, analysis, paced)):
         actions += census  # first, or the last pages would leave no read for it
     else:
         planned = reads(seen, analysis.survey, paced, exploring=bool(actions))
@@ -55,13 +55,21 @@ def _only_for(read: Read, keys: set[str]) -> bool:
     return all(clause.key in keys for clause in read.query.clauses)
 
 
-def _census(seen: Observation, paced: Pace) -> Iterator[Tally]:
+def _census(seen: Observation, analysis: Analysis, paced: Pace) -> Iterator[Tally]:
     """Count the whole query while it is sampled, so that its posts can be weighted."""
     censuses = seen.memory.censuses
     last = censuses[-1].count.window.end if censuses else seen.memory.began_at
     is_due = seen.reach.end - last >= (1 if seen.ended else CENSUS_EVERY)
     if is_due and paced.is_scarce and seen.can.counts and seen.purse.left >= 1:
-        query = next(pack(seen, [record.clause for record in seen.active]))
+        # A clause that is read only in its good hours would add posts that no sample stands for.
+        in_reach = analysis.survey.timeline.share((seen.countable,))
+        sampled = [
+            found.record.clause
+            for found in analysis.survey.adopted
+            if (posts := found.margin.volume * in_reach) @ paced.wanted[found.record.key]
+            >= 0.7 * posts.sum()
+        ]
+        query = next(pack(seen, sampled))
         yield Tally(
             query, seen.countable, CENSUS, "the topic is sampled, and its posts need weights"
         )

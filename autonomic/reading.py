@@ -12,7 +12,7 @@ import numpy as np
 
 from autonomic.actions import BACKFILL, POLL, Read
 from autonomic.observation import Observation
-from autonomic.pacing import Pace
+from autonomic.pacing import Pace, owed
 from autonomic.survey import Appraisal, Survey
 from autonomic.timeline import Timeline
 from knowledge import times
@@ -125,16 +125,16 @@ def _in_full(lots: list[Lot], bite: float) -> list[tuple[Lot, int]]:
 def _sample(
     seen: Observation, timeline: Timeline, paced: Pace, lots: list[Lot], level: float, bite: float
 ) -> list[tuple[Lot, int]]:
-    """Pages spread over time so that each hour comes up to the same share of its posts."""
+    """Pages spread over time so that each day comes up to the same share of its posts."""
     page = seen.page
-    owed = np.clip(level * paced.volume - (paced.volume - paced.unread), 0, paced.unread)
-    total = min(owed.sum(), bite)
+    debt = owed(timeline, paced.volume, paced.unread, level)
+    total = min(debt.sum(), bite)
     if seen.ended and level == paced.fraction and seen.purse.left <= bite and not seen.purse.rivals:
         total = seen.purse.left  # nothing is left to save for
     pages = int(min(total // page, max(20, total // seen.can.page_sizes[1])))
     if not pages or not lots:
         return _keep_in_touch(seen, lots)
-    hourly = np.cumsum([0, *(owed + 1e-6 * paced.unread)]), np.cumsum([0, *paced.unread])
+    hourly = np.cumsum([0, *(debt + 1e-6 * paced.unread)]), np.cumsum([0, *paced.unread])
     windows = np.array([lot.window for lot in lots])
     due, unread = (np.diff(np.interp(windows, timeline.edges, sums)).ravel() for sums in hourly)
     debts = np.array([lot.posts for lot in lots]) * due / np.maximum(unread, 1e-9)

@@ -10,7 +10,7 @@ from scipy.signal import lfilter
 from autonomic.observation import Observation
 from knowledge.clauses import Count
 from knowledge.corpus import Floats, Rows
-from knowledge.times import HOUR, Span, Spans
+from knowledge.times import DAY, HOUR, Span, Spans
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,11 @@ class Timeline:
     @cached_property
     def lengths(self) -> Floats:
         return np.diff(self.edges) / HOUR
+
+    @cached_property
+    def days(self) -> Rows:
+        """Each hour's UTC day, counted from the first."""
+        return (self.edges[:-1] // DAY - self.span.start // DAY).astype(np.intp)
 
     def __len__(self) -> int:
         return len(self.edges) - 1

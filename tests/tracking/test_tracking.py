@@ -75,7 +75,7 @@ def test_a_short_budget_samples_across_time_with_weights(run, simulation):
     for post in tracker.posts():
         weighted[post["created_at"][:10]] += post["weight"] or 0
     assert tracker.reads > 280
-    assert len(weighted) >= 4
+    assert len(weighted) >= 5
     assert sum(abs(weighted[day] - true[day]) for day in true) < 0.35 * true.total()
 
 
