@@ -4,7 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -100,12 +100,17 @@ class Corpus:
 
     def everyday_share(self, terms: Iterable[str]) -> float:
         """Roughly what share of ordinary posts has all the terms."""
-        shares = []
-        for term in terms:
-            words = term.removeprefix("#").split()
-            found = [min(self.lexicon.frequency(word) * WORDS_IN_A_POST, 1) for word in words]
-            shares.append(_together(found) * (0.1 if kind_of(term) == "hashtag" else 1))
-        return max(_together(shares), RAREST)
+        return _everyday_share(tuple(terms), self.lexicon)
+
+
+@lru_cache(maxsize=5_000)
+def _everyday_share(terms: tuple[str, ...], lexicon: Lexicon) -> float:
+    shares = []
+    for term in terms:
+        words = term.removeprefix("#").split()
+        found = [min(lexicon.frequency(word) * WORDS_IN_A_POST, 1) for word in words]
+        shares.append(_together(found) * (0.1 if kind_of(term) == "hashtag" else 1))
+    return max(_together(shares), RAREST)
 
 
 def _together(shares: list[float]) -> float:

@@ -41,7 +41,7 @@ class Lexicon:
 
     def frequency(self, word: str) -> float:
         """The word's share of running text, in the language where it is commonest."""
-        return _frequencies(self.languages).get(word, RAREST)
+        return _listed(word, self.languages) or RAREST
 
     def split(self, tag: str) -> tuple[str, ...]:
         """The likeliest words in a hashtag: `cityfloods` gives `city`, `floods`."""
@@ -67,22 +67,19 @@ def _stop_words() -> dict[str, list[str]]:
 def _folded_list(language: str) -> dict[str, float]:
     # Rarest first, so that of two spellings that fold alike the commoner counts.
     bands = list(enumerate(wordfreq.get_frequency_list(language, "small")))[::-1]
-    return {fold(word): wordfreq.cB_to_freq(-band) for band, words in bands for word in words}
+    listed: dict[str, float] = {}
+    for band, words in bands:
+        listed.update(dict.fromkeys(fold("\n".join(words)).split(), wordfreq.cB_to_freq(-band)))
+    return listed
 
 
-@lru_cache(maxsize=8)
-def _frequencies(languages: tuple[str, ...]) -> dict[str, float]:
-    merged: dict[str, float] = {}
-    for listed in map(_folded_list, languages):
-        commoner = {w: merged[w] for w in merged.keys() & listed.keys() if merged[w] > listed[w]}
-        merged |= listed | commoner
-    return merged
+def _listed(word: str, languages: tuple[str, ...]) -> float:
+    return max([_folded_list(language).get(word, 0) for language in languages])
 
 
 @lru_cache(maxsize=20_000)
 def _split(tag: str, languages: tuple[str, ...]) -> tuple[str, ...]:
-    known = _frequencies(languages)
-    if tag in known or len(tag) > 4 * LONGEST_WORD:
+    if _listed(tag, languages) or len(tag) > 4 * LONGEST_WORD:
         return (tag,)
     best: list[tuple[float, tuple[str, ...]]] = [(0, ())]  # for each prefix: surprise, words
     for end in range(1, len(tag) + 1):
@@ -90,8 +87,12 @@ def _split(tag: str, languages: tuple[str, ...]) -> tuple[str, ...]:
         for start in range(max(0, end - LONGEST_WORD), end):
             word = tag[start:end]
             # Lists are full of one- and two-letter abbreviations, which would shred any name.
-            listed = known.get(word, 0) if len(word) > 2 or known.get(word, 0) > 1e-3 else 0
-            surprise = -math.log(listed) if listed else 12 + 1.5 * len(word)
+            listed = _listed(word, languages)
+            surprise = (
+                -math.log(listed)
+                if listed > (0 if len(word) > 2 else 1e-3)
+                else 12 + 1.5 * len(word)
+            )
             options.append((best[start][0] + surprise, (*best[start][1], word)))
         best.append(min(options))
     return tuple(word.strip("_") for word in best[-1][1] if word.strip("_"))

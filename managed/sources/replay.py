@@ -1,10 +1,8 @@
 """A recorded stream, searched as if it were a network at the clock's time."""
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, reduce
-from itertools import accumulate
 
 import numpy as np
 
@@ -18,6 +16,7 @@ from managed.sources.base import ALL_KINDS, Capabilities, Page, Source, covered_
 
 # Nobody waits for a recording's posts, so it is polled less often than a network.
 POLL_WAITS = (HOUR, 2 * DAY)
+WORD_BYTES = frozenset(b"abcdefghijklmnopqrstuvwxyz")
 
 
 class ReplaySource(Source):
@@ -105,8 +104,8 @@ class _Index:
     def __init__(self, posts: list[Post]) -> None:
         folded = [fold(post.text).encode(errors="replace") for post in posts]
         self._posts = posts
-        self._letters = b"\n".join(folded)
-        self._ends = list(accumulate(len(line) + 1 for line in folded))
+        self._letters = b"\n".join([*folded, b""])
+        self._ends = np.cumsum([len(line) + 1 for line in folded])
         self._searchable = cache(lambda row: Searchable(posts[row]))
         self._containing = cache(self._scan)
         self.rows = cache(self._find)
@@ -121,14 +120,18 @@ class _Index:
                 if post.author_id.lower() == name or (post.author_name or "").lower() == name
             )
         else:
-            words = [word for word in term.split() if len(word) > 2] or term.split()
+            words = [word for word in term.split() if len(word) > 3] or term.split()
             suspects = sorted(frozenset.intersection(*map(self._containing, words)))
         return np.array([row for row in suspects if self._searchable(row).has(term)], np.intp)
 
     def _scan(self, word: str) -> frozenset[int]:
-        needle, rows = word.encode(), []
-        found = self._letters.find(needle)
+        needle, letters, places = word.encode(), self._letters, []
+        # A plain word between plain letters is only part of another, and is not worth tokenising.
+        inside = WORD_BYTES if word.isascii() and word.isalpha() else frozenset()
+        found = letters.find(needle)
         while found >= 0:
-            rows.append(bisect_right(self._ends, found))
-            found = self._letters.find(needle, self._ends[rows[-1]])
-        return frozenset(rows)
+            end = found + len(needle)
+            if letters[found - 1] not in inside and letters[end] not in inside:
+                places.append(found)
+            found = letters.find(needle, found + 1)
+        return frozenset(np.searchsorted(self._ends, places, "right").tolist())
