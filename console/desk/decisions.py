@@ -12,7 +12,16 @@ from knowledge.schema import journal
 # The steps by which the loop explores. They outnumber its decisions many times.
 ROUTINE = ("proposed", "counted", "probed", "query changed", "labelled")
 # What an operator would not want to miss.
-NOTICES = ("rolled back", "fell back", "quarantined", "overlap", "rival story", "source parked")
+NOTICES = (
+    "rolled back",
+    "fell back",
+    "quarantined",
+    "overlap",
+    "rival story",
+    "source parked",
+    "new sub-story",
+    "watch failed",
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import IO
 
 from console.exports.selection import Record
-from console.exports.writers import _batches, _csv, _is_formula
+from console.exports.writers import batches, csv_lines, is_formula
 
 
 def write_csv(fields: Sequence[str], records: Iterable[Record], file: IO[bytes]) -> int:
-    file.write(_csv([list(fields)]))
+    file.write(csv_lines([list(fields)]))
     count = 0
-    for batch in _batches(records):
-        safe = (one | {"id": f"'{one['id']}"} if _is_formula(one["id"]) else one for one in batch)
-        file.write(_csv([one[name] for name in fields] for one in safe))
+    for batch in batches(records):
+        safe = (one | {"id": f"'{one['id']}"} if is_formula(one["id"]) else one for one in batch)
+        file.write(csv_lines([one[name] for name in fields] for one in safe))
         count += len(batch)
     return count

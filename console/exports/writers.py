@@ -20,7 +20,7 @@ _OTHERS = [
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]")
 _CONTROLS_THAT_JSON_ALLOWS = re.compile(rb"\xc2([\x80-\x9f])")
 # A number is no formula, and VK's ids, such as -15_7, must stay as they are.
-_is_formula = re.compile(r"(?!-\d+(?:_\d+)?\Z)'*\s*[-=+@]").match
+is_formula = re.compile(r"(?!-\d+(?:_\d+)?\Z)'*\s*[-=+@]").match
 
 
 def printable(text: str) -> str:
@@ -30,7 +30,7 @@ def printable(text: str) -> str:
 
 def write_jsonl(records: Iterable[Record], file: IO[bytes]) -> int:
     count = 0
-    for batch in _batches(records):
+    for batch in batches(records):
         lines = b"".join(orjson.dumps(one, option=orjson.OPT_APPEND_NEWLINE) for one in batch)
         file.write(_CONTROLS_THAT_JSON_ALLOWS.sub(lambda found: b"\\u%04x" % found[1][0], lines))
         count += len(batch)
@@ -39,7 +39,7 @@ def write_jsonl(records: Iterable[Record], file: IO[bytes]) -> int:
 
 def write_ids(records: Iterable[Record], file: IO[bytes]) -> int:
     count = 0
-    for batch in _batches(records):
+    for batch in batches(records):
         ids = (" ".join(one["id"].split()) for one in batch)
         file.write(printable("\n".join(ids) + "\n").encode())
         count += len(batch)
@@ -47,10 +47,10 @@ def write_ids(records: Iterable[Record], file: IO[bytes]) -> int:
 
 
 def write_csv(records: Iterable[Record], file: IO[bytes]) -> int:
-    file.write(_csv([[*_FOR_4CAT, *_OTHERS]]))
+    file.write(csv_lines([[*_FOR_4CAT, *_OTHERS]]))
     count = 0
-    for batch in _batches(records):
-        file.write(_csv(map(_row, batch)))
+    for batch in batches(records):
+        file.write(csv_lines(map(_row, batch)))
         count += len(batch)
     return count
 
@@ -72,13 +72,13 @@ def write_parquet(records: Iterable[Record], file: IO[bytes]) -> int:
     )
     count = 0
     with ParquetWriter(file, as_written, compression="zstd") as writer:
-        for batch in _batches(records, 10_000):
+        for batch in batches(records, 10_000):
             writer.write_table(pa.Table.from_pylist(batch, as_given).cast(as_written))
             count += len(batch)
     return count
 
 
-def _batches(records: Iterable[Record], size: int = 1_000) -> Iterator[list[Record]]:
+def batches(records: Iterable[Record], size: int = 1_000) -> Iterator[list[Record]]:
     rest = iter(records)
     while batch := list(islice(rest, size)):
         yield batch
@@ -95,11 +95,11 @@ def _row(record: Record) -> list[Any]:
         *map(record.get, _OTHERS),
     ]
     return [
-        f"'{cell}" if type(cell) is str and cell and _is_formula(cell) else cell for cell in cells
+        f"'{cell}" if type(cell) is str and cell and is_formula(cell) else cell for cell in cells
     ]
 
 
-def _csv(rows: Iterable[list[Any]]) -> bytes:
+def csv_lines(rows: Iterable[list[Any]]) -> bytes:
     text = StringIO()
     csv.writer(text).writerows(rows)
     return printable(text.getvalue()).encode()

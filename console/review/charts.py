@@ -72,7 +72,7 @@ def bars(series: Series, kinds: Sequence[str]) -> Bars:
     tallest = max(
         (sum(counts[kind] for kind in kinds) for counts in series.bars.values()), default=0
     )
-    step = _round_up(max(tallest / 4, 1))
+    step = round_up(max(tallest / 4, 1))
     top = step * max(math.ceil(tallest / step), 1)
     slot = 100 * series.step / series.span.length
     width = round(min(slot * 0.82, 7), 3)
@@ -85,7 +85,9 @@ def bars(series: Series, kinds: Sequence[str]) -> Bars:
             height = 100 * counts[kind] / top
             y -= height
             boxes.append(Box(x, round(y, 3), width, round(height, 3), kind, title))
-    levels = [Tick(100 - 100 * level / top, _short(level)) for level in range(0, top + 1, step)]
+    levels = [
+        Tick(100 - 100 * level / top, short_figure(level)) for level in range(0, top + 1, step)
+    ]
     drawn = {box.kind for box in boxes}
     return Bars(axis, levels, boxes, [kind for kind in kinds if kind in drawn])
 
@@ -114,12 +116,12 @@ def band(history: Sequence[Quality], measure: str, axis: Axis) -> Band:
     return Band(" ".join(line), " ".join([*highs, *reversed(lows)]))
 
 
-def _round_up(least: float) -> int:
+def round_up(least: float) -> int:
     power = 10 ** math.floor(math.log10(least))
     return int(next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least))
 
 
-def _short(level: int) -> str:
+def short_figure(level: int) -> str:
     for size, letter in ((10**6, "M"), (10**3, "k")):
         if level >= size:
             return f"{level / size:g}{letter}"

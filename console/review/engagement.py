@@ -7,7 +7,7 @@ from console.desk.engagement import FIGURES, watched
 from console.desk.posts import by_number
 from console.desk.wording import Moment
 from console.review import charts
-from console.review.charts import Tick, _round_up, _short
+from console.review.charts import Tick, round_up, short_figure
 from knowledge.errors import InputError
 from knowledge.schema import watches
 from knowledge.watches import ACCOUNT, POST, Reading, series
@@ -60,9 +60,11 @@ def engagement_view(visit: "Visit") -> dict[str, Any]:
 
 def chart_of(taken: Sequence[Reading]) -> Chart:
     axis = charts.axis_over(reading.at for reading in taken)
-    step = _round_up(max(max(max(reading.figures) for reading in taken) / LEVELS, 1))
+    step = round_up(max(max(max(reading.figures) for reading in taken) / LEVELS, 1))
     top = LEVELS * step
-    levels = [Tick(100 - 100 * level / top, _short(level)) for level in range(0, top + 1, step)]
+    levels = [
+        Tick(100 - 100 * level / top, short_figure(level)) for level in range(0, top + 1, step)
+    ]
     lines = {
         name: [
             Point(
