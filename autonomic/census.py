@@ -63,7 +63,8 @@ def inclusion_weights(seen: Observation, timeline: Timeline) -> Floats:
         )[dated]
     if seen.seeds:
         unfinished = np.max([1 - timeline.share(record.covered) for record in seen.seeds], axis=0)
-        for record in seen.active:
+        # With reads to spare, a clause leaves out only hours that it has no part in.
+        for record in seen.active if seen.memory.is_short else ():
             since = timeline.edges[:-1] >= (record.adopted_at or 0)
             unfinished = np.maximum(unfinished, since * (1 - timeline.share(record.covered)))
         weights[whole_days(1 - unfinished)[days] & np.isnan(weights)] = 1

@@ -208,14 +208,20 @@ def text_features(margin: Margin, reference: Reference, excess: Floats) -> Featu
     enough = min(reference.voices, 500)
     strange = marked * np.maximum(np.log((here * enough + 1) / (there * enough + 1)), 0)
     # The more so if the topic has many posts with this very clause: then it is no other dialect.
-    beside = min(reference.says[margin.shared].sum(), 300)
-    alien = marked * np.maximum(np.log((here * beside + 1) / (reference.word_says[words] + 1)), 0)
+    # A topic's words also drift, so its posts of the same hours are compared on their own.
+    beside = reference.timeline.tally(margin.shared, reference.says[margin.shared])
+    beside_then = nearby(beside, 12)[reference.timeline.hours[margin.rows]]
+
+    def unlike(voices: Floats | float) -> Floats:
+        expected = (here * voices + 1) / (reference.word_says[words] + 1)
+        return np.asarray(marked * np.maximum(np.log(expected), 0))
+
     excess_of_word = np.bincount(words, (say * excess)[post])[words] / (voices_here + 2)
     features = {
         "typical": np.sqrt(summed(typical)),
         "most typical": largest(typical),
-        "strange beside": largest(alien),
-        "strange": largest(strange),
+        "strange beside": largest(unlike(min(beside.sum(), 300))),
+        "strange then": largest(unlike(beside_then[post])),
         "strange surge": largest(strange * excess_of_word) ** 0.5,
     }
     means = {f"{name} in clause": (values @ say) / say.sum() for name, values in features.items()}

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from autonomic.actions import Change
+from autonomic.analyze import Analysis
 from autonomic.exploring import least_gain, needs_larger_sample
 from autonomic.observation import Observation
 from autonomic.pacing import LEAST_YIELD, Pace
 from autonomic.proposals import includes
-from autonomic.survey import Appraisal, Survey
+from autonomic.survey import DOUBTFUL, Appraisal, Survey
 from knowledge.clauses import TRAFFIC, ClauseRecord
 from knowledge.lexicon import is_stop_word
 from knowledge.query import Clause
@@ -23,15 +24,19 @@ MOST_NEGATIONS = 6
 RECENT_HOURS = 12
 
 
-def evolve(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Change]:
-    least = LEAST_YIELD[seen.policy.lean]
+def evolve(seen: Observation, analysis: Analysis, paced: Pace) -> Iterator[Change]:
+    surveyed, least = analysis.survey, LEAST_YIELD[seen.policy.lean]
     room = MOST_CLAUSES - len(seen.active)
     for found in sorted(surveyed.appraisals.values(), key=lambda a: -a.gain * a.precision):
         record = found.record
         if record.is_fixed or record.origin == TRAFFIC:
             continue
         if record.is_active:
-            change = _narrowed(seen, surveyed, found) or _retired(seen, found, least)
+            change = (
+                _covered(seen, record)
+                or _narrowed(seen, analysis, found)
+                or _retired(seen, found, least)
+            )
             yield from filter(None, [change])
         elif room > 0 and _is_worth_adopting(seen, surveyed, paced, found):
             room -= 1
@@ -106,12 +111,25 @@ def _retired(seen: Observation, found: Appraisal, least: float) -> Change | None
     return None
 
 
+def _covered(seen: Observation, record: ClauseRecord) -> Change | None:
+    for wider in seen.active:
+        is_sound = (wider.precision or 0) >= DOUBTFUL and not wider.clause.without
+        if (
+            wider is not record
+            and is_sound
+            and wider.covered
+            and includes(wider.clause, record.clause)
+        ):
+            return retire(seen, record, f"{wider.key} brings all that it does")
+    return None
+
+
 def _is_spent(seen: Observation, found: Appraisal) -> bool:
     is_old = seen.now - (found.record.adopted_at or seen.now) > 14 * DAY
     return is_old and found.margin.volume[-14 * 24 :].sum() < 0.5
 
 
-def _narrowed(seen: Observation, surveyed: Survey, found: Appraisal) -> Change | None:
+def _narrowed(seen: Observation, analysis: Analysis, found: Appraisal) -> Change | None:
     """Keep out the word that marks most of the clause's off-topic posts and none of the topic's."""
     corpus, clause = seen.corpus, found.record.clause
     if np.sum(found.scores < 0.3) < 8 or len(clause.without) >= MOST_NEGATIONS:
@@ -125,9 +143,10 @@ def _narrowed(seen: Observation, surveyed: Survey, found: Appraisal) -> Change |
             break
         having = corpus.values.rows(term)
         narrower = Clause(clause.terms, (*clause.without, term))
-        is_harmless = corpus.say[having] @ (surveyed.scores[having] > 0.5) < 0.1 * wrong[column]
+        on_topic = analysis.relevant[having] | (analysis.survey.scores[having] > 0.5)
+        is_harmless = corpus.say[having] @ on_topic < 0.1 * wrong[column] and on_topic.mean() < 0.5
         is_word = not is_stop_word(term, corpus.lexicon) and not includes(Clause((term,)), clause)
-        if is_harmless and is_word and seen.accepts(seen.query(narrower)):
+        if is_harmless and is_word and seen.can_keep(narrower):
             reason = (
                 f"{wrong[column]:.0f} of its off-topic voices say {term}, and the topic does not"
             )

@@ -127,7 +127,7 @@ def _carriers(
     """Values that live on the seed alone, in posts that are unrelated or all of a kind."""
     says = own_words / np.bincount(corpus.voices)[corpus.voices]
     inside = corpus.values.matrix.T @ says
-    outside = corpus.values.matrix.T @ (trusted * ~on_seed)
+    outside = corpus.values.matrix.T @ (corpus.say * ~on_seed)
     elsewhere = (trusted @ ~on_seed) / (trusted.sum() + 1)  # the topic's share without the seed
     suspects = np.flatnonzero((inside >= FEWEST_CARRIERS) & (outside < 0.1 * inside))
     usually_far = None

@@ -29,6 +29,7 @@ from knowledge.times import HOUR, MINUTE, iso
 from knowledge.troubles import Troubles
 
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 2, 15 * MINUTE
+MOST_RESTLESS = 30
 LATE = 10 * MINUTE  # a cycle that starts later than this was not being run
 LONGEST_PARKED = HOUR  # the daemon tries a parked source again at least this often
 log = structlog.get_logger()
@@ -65,6 +66,7 @@ class Loop:
         self._execute = Execute(track, should_stop)
         self._verify, self._computing = verify, computing
         self._settled = False
+        self._restless = 0  # cycles in a row that changed the query and asked for nothing
         self._troubles_name = f"troubles on {track.source.name}"
         topic, source = track.name
         with track.database.read() as connection:
@@ -116,7 +118,11 @@ class Loop:
         if (fault := self.track.put_off) and not self.track.arrivals:
             fault.retry_after = min(fault.retry_after or 0, planned.wait or math.inf)
             raise fault
-        self._settled = not worked
+        # Should two rules ever undo each other, the loop still comes to rest and time moves on.
+        self._restless = self._restless + 1 if worked and not self.track.answers else 0
+        if self._restless > MOST_RESTLESS and planned.wait != 0:
+            worked, self._restless = False, 0
+        self._settled = not worked or self._restless > MOST_RESTLESS
         self._troubles = self._troubles.then(seen.now, hindrance)
         # The daemon wakes a topic that is resumed, so a paused one need not keep looking.
         wait = seen.can.poll_waits[1] if planned.health == "paused" else planned.wait

@@ -9,10 +9,10 @@ from autonomic.actions import Change
 from autonomic.analyze import Analysis
 from autonomic.evolving import withdraw
 from autonomic.observation import Observation
-from knowledge.clauses import PIN, SEED, ClauseRecord
+from knowledge.clauses import PIN, ClauseRecord
 from knowledge.query import Clause, spell
 from knowledge.records import Entry
-from knowledge.times import DAY, HOUR
+from knowledge.times import DAY, HOUR, Span, union
 from knowledge.tracks import Memory
 
 FALL = 0.1  # in estimated precision, that calls for a rollback
@@ -23,7 +23,7 @@ ROOM = 0.7  # of a query's length, that a clause and its negations may take
 
 def mend(seen: Observation, analysis: Analysis) -> tuple[list[Change | Entry], Memory]:
     memory, quality = seen.memory, analysis.quality
-    if not quality or quality.note:
+    if not quality or not quality.is_grounded:
         return [], memory
     precision, floor = quality.precision.estimate, seen.policy.precision_floor
     if memory.fell_back_at is not None:
@@ -57,7 +57,7 @@ def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
     recent = seen.corpus.times > seen.reach.end - 3 * DAY
     exposed = [record for record in seen.active if record.origin != PIN]
     for record in exposed:
-        if record.origin == SEED and (pardoned := _pardoned(seen, analysis, record)):
+        if pardoned := _pardoned(seen, analysis, record):
             yield pardoned
             continue
         if not analysis.threats.markers:
@@ -71,7 +71,7 @@ def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
         ):
             narrower = Clause(clause.terms, (*clause.without, marker.term))
             fits = len(str(narrower)) <= ROOM * seen.can.query_length
-            if paid[marker.rows].sum() >= 4 and fits and seen.accepts(seen.query(narrower)):
+            if paid[marker.rows].sum() >= 4 and fits and seen.can_keep(narrower):
                 clause = narrower
                 paid[marker.rows] = False
         if added := clause.without[len(record.clause.without) :]:
@@ -80,16 +80,18 @@ def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
             yield Change(replace(record, clause=clause), entry)
 
 
-def _pardoned(seen: Observation, analysis: Analysis, seed: ClauseRecord) -> Change | None:
-    """Undo a false alarm, and read the seed again for the posts that it kept out."""
-    for term in seed.clause.without:
-        rows = seen.corpus.having([*seed.clause.terms, term])
+def _pardoned(seen: Observation, analysis: Analysis, record: ClauseRecord) -> Change | None:
+    """Undo a negation that was a mistake, and read again since the term first came."""
+    clause = record.clause
+    for term in clause.without:
+        rows = seen.corpus.having([term])
+        rows = rows[~seen.corpus.lent[rows]]
         if len(rows) and analysis.relevant[rows].mean() > 0.8:
-            wider = Clause(seed.clause.terms, tuple(t for t in seed.clause.without if t != term))
-            entry = Entry(
-                "widened", f"posts with {spell(term)} proved to be on the topic", seed.key
-            )
-            return Change(replace(seed, clause=wider, covered=()), entry)
+            first = float(seen.corpus.times[rows].min() // 1)
+            covered = union(Span(span.start, min(span.end, first)) for span in record.covered)
+            wider = Clause(clause.terms, tuple(other for other in clause.without if other != term))
+            entry = Entry("widened", f"posts with {spell(term)} proved on the topic", record.key)
+            return Change(replace(record, clause=wider, covered=covered), entry)
     return None
 
 

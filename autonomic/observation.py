@@ -10,7 +10,7 @@ from knowledge.clauses import SEED, ClauseRecord
 from knowledge.corpus import Corpus
 from knowledge.orders import Label, Order
 from knowledge.policy import Policy
-from knowledge.query import Clause, Query
+from knowledge.query import Clause, Query, can_be_typed
 from knowledge.times import Span
 from knowledge.tracks import Memory
 from managed.sources.base import Capabilities
@@ -79,10 +79,15 @@ class Observation:
     def bans(self, clause: Clause) -> bool:
         return is_banned(clause, self.banned)
 
+    def can_keep(self, clause: Clause) -> bool:
+        """Whether the source can run the clause, and the store can give it back unchanged."""
+        terms = (*clause.terms, *clause.without)
+        return all(map(can_be_typed, terms)) and self.accepts(self.query(clause))
+
     def allows(self, clause: Clause) -> bool:
         """Whether the loop may add the clause of its own accord."""
         return (
             not self.bans(clause)
             and clause.key not in (*self.memory.barred, *self.memory.refused)
-            and self.accepts(self.query(clause))
+            and self.can_keep(clause)
         )

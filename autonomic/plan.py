@@ -60,7 +60,8 @@ def _census(seen: Observation, analysis: Analysis, paced: Pace) -> Iterator[Tall
     censuses = seen.memory.censuses
     last = censuses[-1].count.window.end if censuses else seen.memory.began_at
     is_due = seen.reach.end - last >= (1 if seen.ended else CENSUS_EVERY)
-    if is_due and paced.is_scarce and seen.can.counts and seen.purse.left >= 1:
+    spare = seen.purse.left >= 1 and seen.purse.left != seen.page  # never the only page
+    if is_due and paced.is_scarce and seen.can.counts and spare:
         # A clause that is read only in its good hours would add posts that no sample stands for.
         in_reach = analysis.survey.timeline.share((seen.countable,))
         sampled = [
@@ -108,6 +109,7 @@ def _wait(seen: Observation, analysis: Analysis) -> float | None:
     wait = float(np.clip(hours * shortest, shortest, longest))
     if seen.memory.dormant:
         wait = max(longest, min(DORMANT_WAIT, seen.can.look_back / 4))
+    wait = min(wait, max(seen.purse.until - seen.now, shortest))  # a renewed budget is not missed
     return min(wait, seen.end + seen.can.delay - seen.now) if seen.end else wait
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from autonomic.observation import Observation
 from autonomic.survey import Survey
 from knowledge import graph as value_graph
+from knowledge import text
 from knowledge.lexicon import is_stop_word
 from knowledge.query import Clause, kind_of
 
@@ -66,7 +67,7 @@ def _from_seeds(seen: Observation) -> Iterator[Proposal]:
         words = bare.split() if " " in bare else lexicon.split(bare)
         joined = "".join(words)
         other_number = joined.removesuffix("s") if joined.endswith("s") else f"{joined}s"
-        for term in dict.fromkeys([joined, " ".join(words), other_number]):
+        for term in dict.fromkeys([joined, " ".join(text.tokens(" ".join(words))), other_number]):
             if term and (term.isascii() or term != other_number):
                 yield Proposal(Clause((term,)), "seed's words", 1)
         if "word" not in seen.can.kinds:

@@ -16,12 +16,15 @@ from autonomic.survey import Survey
 from knowledge.clauses import TRAFFIC
 from knowledge.corpus import Floats, Mask
 from knowledge.records import Estimate
+from knowledge.times import iso
 
 DRAWS = 400
 SHARED_DOUBT, CLAUSE_DOUBT = 0.8, 0.6  # standard deviations, in log odds
 UNSEEN = 0.04  # the share of the topic that lies beyond every clause tried
+UNTAGGED = 1.0  # more of it where only hashtags can be searched
 UNTRIED = 0.2  # more of that share, for each unit of promise in a clause not yet priced
 UNREAD_DOUBT = 0.35  # in logs, of the on-topic posts that clauses match and nobody read
+THIN = "little evidence"
 FEW_VOICES = 30
 
 
@@ -31,6 +34,10 @@ class Quality:
     recall: Estimate
     delivered: int
     note: str = ""
+
+    @property
+    def is_grounded(self) -> bool:
+        return bool(self.delivered) and not self.note.startswith(THIN)
 
 
 def assess(
@@ -82,8 +89,14 @@ def assess(
     unread_factor[0] = hidden_factor[0] = 1
     rejected = on_topic(mine & ~delivered & (scores > 0.1)) * hidden_factor
     missed = rejected + _never_read(surveyed, shifts[:, 1:]) * unread_factor
-    unseen = (UNSEEN + UNTRIED * untried) * widen * hidden_factor
-    note = "" if voices >= FEW_VOICES else f"little evidence: only {voices:.0f} distinct posts"
+    unseen = (
+        (UNSEEN + UNTRIED * untried + UNTAGGED * ("word" not in seen.can.kinds))
+        * widen
+        * hidden_factor
+    )
+    note = "" if voices >= FEW_VOICES else f"{THIN}: only {voices:.0f} distinct posts"
+    if seen.corpus.since and not note:
+        note = f"of the posts since {iso(seen.corpus.since)}"
     precision, recall = hits / delivered.sum(), hits / (hits + missed) / (1 + unseen)
     return Quality(_summary(precision), _summary(recall), int(delivered.sum()), note)
 

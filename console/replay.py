@@ -34,7 +34,7 @@ def replay(stream: Path, policy: Policy, start: float | None, like: str | None, 
     if start is not None and start >= end + source.capabilities.look_back:
         raise InputError(f"--start is too late: the stream ends at {iso(end)}")
     with closing(Database(out, durable=False)) as database, only_one(out):
-        _claim(out, stream, policy, like)
+        _claim(out, stream, policy, start, like)
         with database.read() as connection:
             resumed = connection.scalar(select(func.max(schema.tracks.c.cycled_at)))
         clock.now = resumed or (source.first if start is None else start)
@@ -77,17 +77,21 @@ def _read(stream: Path) -> tuple[Sequence[Post], int]:
     return [post for post in posts if post.id not in deleted], bad_lines.count
 
 
-def _claim(out: Path, stream: Path, policy: Policy, like: str | None) -> None:
+def _claim(out: Path, stream: Path, policy: Policy, start: float | None, like: str | None) -> None:
     """A folder holds one replay: to go on with another in it would mix the two."""
     with stream.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     wanted = {"stream": digest, "seeds": sorted(policy.seeds), "topic": policy.topic}
     wanted |= {"strategy": policy.strategy, "like": like or ""}
+    if start is not None:
+        wanted["start"] = iso(start)
     mark = out / "replay.json"
     if mark.exists():
         found = orjson.loads(mark.read_bytes())
         if differs := [name for name in wanted if found.get(name) != wanted[name]]:
-            raise InputError(f"{out} holds a replay with other {differs[0]}: choose another --out")
+            raise InputError(
+                f"{out} holds a replay that differs in its {differs[0]}: choose another --out"
+            )
     else:
         with closing(Database(out)) as database, database.read() as connection:
             if connection.scalar(select(func.count()).select_from(schema.topics)):

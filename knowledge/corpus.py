@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,8 +83,9 @@ class Corpus:
         """The rows with all the terms. A long phrase is known by its pairs of words."""
         names: list[str] = []
         for term in terms:
-            pairs = pairwise(term.split()) if kind_of(term) == "phrase" else None
-            names += map(" ".join, pairs) if pairs else [term]
+            words = term.split() if kind_of(term) == "phrase" else []
+            pairs = [pair for pair in text.phrases_of(words) if "rt" not in pair.split()]
+            names += pairs or [term]  # only pairs that `_add` keeps
         return self.values.rows_with_all(names)
 
     def matching(self, clause: Clause) -> Rows:

@@ -1,6 +1,7 @@
 """Queries as data: an OR of clauses, each an AND of terms. Sources compile them to their syntax."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 import regex
@@ -35,7 +36,18 @@ def term_from(typed: str) -> str:
     found = text.tokens(typed)
     if not found:
         raise InputError(f"{typed!r} holds nothing to search for: give a hashtag, word or phrase")
-    return found[0] if len(found) == 1 else " ".join(text.words_of(found))
+    term = found[0] if len(found) == 1 else " ".join(text.words_of(found))
+    # A piece of a language without spaces may split again once it stands alone.
+    return term if len(text.tokens(term)) == len(found) else term_from(term)
+
+
+@lru_cache(maxsize=10_000)
+def can_be_typed(term: str) -> bool:
+    """Whether the term reads back as itself, as a stored or typed clause must.
+
+    The bare word of a Japanese hashtag does not: typed, it is split into words.
+    """
+    return bool(text.tokens(term)) and term_from(term) == term
 
 
 def spell(term: str) -> str:
@@ -115,9 +127,8 @@ class Searchable:
 
     def has(self, term: str) -> bool:
         if term.startswith(AUTHOR):
-            author = term.removeprefix(AUTHOR)
-            name = self.post.author_name or ""
-            return author == self.post.author_id or author.lower() == name.lower()
+            names = self.post.author_id.lower(), (self.post.author_name or "").lower()
+            return term.removeprefix(AUTHOR).lower() in names
         if term.startswith(DOMAIN):
             return term.removeprefix(DOMAIN) in domains_of(self.post)
         return f" {term} " in (self._tokens if term[0] == "#" else self._line)

@@ -72,7 +72,9 @@ def test_replay_writes_its_files_logs_each_phase_and_resumes_after_a_kill(tmp_pa
     assert summary["recall"]["low"] <= summary["recall"]["estimate"] <= summary["recall"]["high"]
 
     other = topictrack(tmp_path, "replay", stream, "--seed", "#other", "--out", "out")
-    assert "choose another --out" in other.stderr
+    assert "differs in its seeds" in other.stderr
+    later = topictrack(tmp_path, *arguments, "--start", iso(START + 60))
+    assert "differs in its start" in later.stderr
 
 
 def test_a_seed_that_matches_nothing_is_said_plainly(tmp_path, stream):

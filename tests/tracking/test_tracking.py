@@ -2,11 +2,13 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from knowledge import schema
 from knowledge.query import Clause
+from knowledge.records import Post
 from knowledge.times import DAY, iso
 from managed.sources import simulated
 from managed.sources.capabilities import LIKE
@@ -65,7 +67,7 @@ def test_a_daily_budget_holds_on_every_day(run):
     for row in tracker.rows(schema.spend):
         by_day[row.day] += row.reads
     assert max(by_day.values()) <= 60
-    assert sum(spent > 40 for spent in by_day.values()) >= 4
+    assert sum(spent > 40 for spent in by_day.values()) >= 5
 
 
 def test_a_short_budget_samples_across_time_with_weights(run, simulation):
@@ -126,3 +128,29 @@ def test_terms_can_wait_for_approval(run):
     assert "marlowick" in {row.key for row in tracker.rows(schema.clauses, state="suggested")}
     tracker.write(schema.orders, kind="accept", subject="marlowick")
     assert tracker.finish().query == {simulated.SEED, "marlowick"}
+
+
+@pytest.mark.parametrize("seed", ["thanks @desk for helping", "please rt this", "#東京地震速報"])
+def test_an_odd_seed_delivers_its_posts_across_a_restart(run, seed):
+    posts = [
+        Post("simulated", str(n), simulated.START + n * 3_000, f"a{n}", f"{seed} 避難所 w{n} x{n}")
+        for n in range(60)
+    ]
+    tracker = run(posts, seeds=[seed]).until(simulated.START + DAY).restart().finish()
+    assert len(tracker.ids()) == 60
+    assert all(row.key == Clause.parse(row.clause).key for row in tracker.rows(schema.clauses))
+
+
+def test_with_reads_to_spare_every_whole_day_has_weight_one(run):
+    tracker = run(reads=None, start="2026-06-04", end="2026-06-06").finish()
+    assert {post["weight"] for post in tracker.posts()} == {1}
+
+
+def test_a_mistaken_negation_is_undone_and_its_posts_fetched(run, simulation):
+    tracker = run().until(simulated.START + DAY)
+    track = tracker.loop.track
+    seed = track.clauses[simulated.SEED]
+    track.clauses[seed.key] = replace(seed, clause=Clause(seed.clause.terms, ("marlowick",)))
+    tracker.finish()
+    assert [row.subject for row in tracker.journal("widened")][:1] == [simulated.SEED]
+    assert {p.id for p in simulation.posts if simulated.SEED in p.text} <= tracker.ids("all")
