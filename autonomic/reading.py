@@ -103,13 +103,22 @@ def _lots(seen: Observation, surveyed: Survey, paced: Pace) -> list[Lot]:
 
 def _lacking(seen: Observation, timeline: Timeline, found: Appraisal, paced: Pace) -> Spans:
     turns = np.flatnonzero(np.diff(paced.wanted[found.record.key], prepend=0, append=0))
-    moments = np.maximum(timeline.edges[turns], seen.reach.start).tolist()
+    moments = np.clip(timeline.edges[turns], seen.reach.start, _present(seen)).tolist()
     wanted = map(Span, moments[::2], moments[1::2])
     spans = tuple(part for span in wanted for part in times.without(span, found.record.covered))
     # Cycles follow each other at once, and the seconds between them are not worth a request.
     if spans and not seen.ended and spans[-1].start > seen.reach.end - seen.can.poll_waits[0] + 1:
         return spans[:-1]
     return spans
+
+
+def _present(seen: Observation) -> float:
+    """The end of a poll just made, or else of the reach. A backfill that stops there lies wholly
+    in time that the other clauses have covered, so it can negate them and buy no post twice.
+    """
+    polled = min(seed.covered[-1].end if seed.covered else 0 for seed in seen.seeds)
+    is_fresh = seen.reach.end - polled < min(seen.can.poll_waits[0], times.MINUTE)
+    return max(polled, seen.reach.start) if is_fresh and not seen.ended else seen.reach.end
 
 
 def _in_full(lots: list[Lot], bite: float) -> list[tuple[Lot, int]]:

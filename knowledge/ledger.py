@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from knowledge.budget import Limit
 from knowledge.database import Database, insert
@@ -47,6 +48,17 @@ class Account:
             spent = spent_by_credential(connection, self.credential, self.cap.period(now).start)
             remains.append((self.cap, self.cap.amount - getattr(spent, self.cap.unit)))
         return remains
+
+    def spent_on(self, connection: Connection, purpose: str, limit: Limit, now: float) -> float:
+        """How much of one of this account's limits has gone to a purpose in the current period."""
+        used: ColumnElement[Any] = spend.c[limit.unit]
+        payer = spend.c.topic == self.topic
+        if limit is not self.budget:  # a cap also counts the repeats that should be free
+            payer = spend.c.credential == self.credential
+            used += spend.c[f"repeat_{limit.unit}"]
+        this_period = spend.c.day >= limit.period(now).start // DAY
+        total = select(func.sum(used)).where(payer, spend.c.purpose == purpose, this_period)
+        return connection.scalar(total) or 0
 
     def reserve(self, connection: Connection, now: float, purpose: str, most: Cost) -> None:
         """Book `most` as spent, or refuse. A crash before `settle` leaves it booked."""

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, Row, select
 
 from knowledge import journal, schema
 from knowledge.database import Database
@@ -18,7 +18,7 @@ from knowledge.expiry_store import archives_of
 from knowledge.ledger import ROUNDING, Account
 from knowledge.policy import Purge
 from knowledge.records import Cost, Entry
-from knowledge.schema import posts, spend, verdicts
+from knowledge.schema import posts, verdicts
 from knowledge.times import DAY
 from managed.sources.base import Source
 
@@ -127,16 +127,9 @@ def _affordable(
     """How many more posts may be looked up."""
     most = math.inf
     for limit, left in account.left(connection, now):
-        is_budget = limit is account.budget
-        payer = (
-            spend.c.topic == account.topic
-            if is_budget
-            else spend.c.credential == account.credential
+        allowed = min(
+            left, share * limit.amount - account.spent_on(connection, PURPOSE, limit, now)
         )
-        spent = select(func.coalesce(func.sum(spend.c[limit.unit]), 0)).where(
-            payer, spend.c.purpose == PURPOSE, spend.c.day >= limit.period(now).start // DAY
-        )
-        allowed = min(left, share * limit.amount - connection.execute(spent).scalar_one())
         if each := price if limit.unit == "dollars" else 1:
             most = min(most, (allowed + ROUNDING / 2) / each)
     return most

@@ -13,7 +13,7 @@ from console.desk.wording import Moment, amount, counted
 from knowledge import ledger
 from knowledge.budget import Limit
 from knowledge.schema import spend, tracks
-from knowledge.times import DAY, HOUR, Span
+from knowledge.times import DAY, Span
 
 PACE_DAYS = 7
 
@@ -73,7 +73,8 @@ def spending(connection: Connection, topic: Topic, now: float, *, has_ended: boo
         limit = Limit(stored[unit], unit, stored["per"])
         period = limit.period(now)
         spent = getattr(spent_by(connection, owner, period.start), unit)
-        daily = getattr(spent_by(connection, owner, lately), unit) * DAY / max(now - lately, HOUR)
+        # A first cycle buys days of history in a minute, which is no pace.
+        daily = getattr(spent_by(connection, owner, lately), unit) * DAY / max(now - lately, DAY)
         days = round(max(limit.amount - spent, 0) / daily, 2) if daily and not has_ended else None
         renewal = None if has_ended or math.isinf(period.end) else Moment(period.end)
         allowances.append(Allowance(name, limit, spent, days, renewal))

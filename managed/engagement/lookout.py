@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection, select
 
 from knowledge import journal, posts, schema
 from knowledge.database import Database
@@ -15,7 +14,7 @@ from knowledge.policy import Policy
 from knowledge.posts import Catch
 from knowledge.query import Searchable
 from knowledge.records import Cost, Entry, Post
-from knowledge.schema import spend, topics
+from knowledge.schema import topics
 from knowledge.times import DAY, HOUR
 from knowledge.watch_settings import Watch
 from knowledge.watches import ENDED, FAILING, NAMED, POPULAR, POST, Watched, Watchlist
@@ -58,16 +57,7 @@ class Lookout:
                 share = part * self.watch.share * limit.amount
                 if origin == POPULAR:
                     share *= self._elapsed(connection, start, end, now)
-                used: ColumnElement[Any] = spend.c[limit.unit]
-                if limit is account.budget:
-                    payer = spend.c.topic == account.topic
-                else:  # a cap also counts the repeats that should be free
-                    payer = spend.c.credential == account.credential
-                    used += spend.c[f"repeat_{limit.unit}"]
-                spent = select(func.sum(used)).where(
-                    payer, spend.c.purpose == PURPOSE, spend.c.day >= start // DAY
-                )
-                allowed = min(left, share - (connection.scalar(spent) or 0))
+                allowed = min(left, share - account.spent_on(connection, PURPOSE, limit, now))
                 if each := self.source.capabilities.read_price if limit.unit == "dollars" else 1:
                     most = min(most, max(allowed + ROUNDING / 2, 0) // each)
         return most

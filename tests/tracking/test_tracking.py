@@ -154,3 +154,12 @@ def test_a_mistaken_negation_is_undone_and_its_posts_fetched(run, simulation):
     tracker.finish()
     assert [row.subject for row in tracker.journal("widened")][:1] == [simulated.SEED]
     assert {p.id for p in simulation.posts if simulated.SEED in p.text} <= tracker.ids("all")
+
+
+def test_a_backfill_seconds_after_a_poll_negates_what_was_bought(run):
+    tracker = run(now=simulated.START + DAY)
+    for _ in range(25):
+        tracker.loop.cycle()
+        tracker.clock.now += 1  # a live clock moves on between cycles
+    spend = tracker.rows(schema.spend)
+    assert sum(row.repeat_reads for row in spend) < 0.25 * tracker.reads
