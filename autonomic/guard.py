@@ -153,7 +153,9 @@ def _carriers(
         # seed, while much of the real topic is.
         is_exclusive = far < 0.3 and outside[column] == 0 and inside[column] * elsewhere > 15
         is_ring = inside[column] >= 4 * authors and outside[column] == 0
-        if is_unrelated or is_exclusive or is_ring:
+        # Agencies that share a tag look like a ring too, but the crowd passes their posts on.
+        is_passed_on = np.sum(corpus.reposts[rows]) >= 0.2 * len(rows)
+        if is_unrelated or ((is_exclusive or is_ring) and not is_passed_on):
             yield Marker(value, rows)
 
 

@@ -58,7 +58,7 @@ def includes(wider: Clause, narrower: Clause) -> bool:
 
 
 def _from_seeds(seen: Observation) -> Iterator[Proposal]:
-    """A hashtag's own words are candidates like any other: `#sandy` is not `sandy`."""
+    """A hashtag's own words are candidates like any other: `#storm` is not `storm`."""
     lexicon = seen.corpus.lexicon
     for seed in seen.policy.seeds:
         if kind_of(seed) not in ("hashtag", "word", "phrase"):

@@ -62,7 +62,13 @@ ATTACKS = {
     ),
 }
 WARNING = f"marlowick flood warning river levee rising homes evacuated sandbags at the hall {SEED}"
+AGENCIES = crowd(90, ONSET, LAST, one_of(4), lambda c: f"{about_the_flood(c)} {SEED} #countyalerts")
+PASSED_ON = [
+    Post("simulated", f"r{post.id}", post.created_at + 60, f"fan{post.id}", f"RT @a: {post.text}")
+    for post in AGENCIES[::2]
+]
 CROWDS = {
+    "agencies with one tag, whom people repost": [*AGENCIES, *PASSED_ON],
     "reposts of one message": crowd(
         300, ONSET + HOUR, ONSET + DAY, anyone, lambda c: f"RT @desk: {WARNING}"
     ),
