@@ -64,7 +64,7 @@ def assess(
     discord = (
         np.mean([rate.estimate for rate in opinions.error_rates]) if opinions.error_rates else 0.25
     )
-    widen = (0.85 + discord) * (1 + 10 / (voices + 10))
+    widen = (0.85 + discord) * (1 + 4 / (voices + 4))
     shifts = random.normal(0, SHARED_DOUBT * widen, (DRAWS, 1))
     shifts = shifts + random.normal(0, CLAUSE_DOUBT * widen, (DRAWS, len(surveyed.appraisals) + 1))
     shifts[shifts > 0] *= 1.6  # a clause that is right tends to be wholly right

@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("run", choices=["kills", "month"])
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--days", type=int, default=33)
+    parser.add_argument("--days", type=int, default=30)
     options = parser.parse_args()
     prepare_to_compute()
     with TemporaryDirectory() as folder:

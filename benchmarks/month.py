@@ -24,7 +24,7 @@ from managed.sources import simulated
 from managed.sources.base import Capabilities, Page, Source
 from managed.sources.replay import ReplaySource
 
-TOPIC_POSTS_A_DAY = 26_000
+TOPIC_POSTS_A_DAY = 35_000
 POLL_EVERY = 6 * HOUR
 
 

@@ -20,6 +20,7 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 LENT = -1  # the number of a post that is known to be on the topic but is not this track's
+UNLISTED_SHARE = 0.01  # no list covers people and sites, and they post on many things
 VOICE_WORDS = 9  # a repost may be cut short, so copies are known by their first words
 
 
@@ -107,6 +108,9 @@ class Corpus:
 def _everyday_share(terms: tuple[str, ...], lexicon: Lexicon) -> float:
     shares = []
     for term in terms:
+        if kind_of(term) in ("author", "domain"):
+            shares.append(UNLISTED_SHARE)
+            continue
         words = term.removeprefix("#").split()
         found = [min(lexicon.frequency(word) * WORDS_IN_A_POST, 1) for word in words]
         shares.append(_together(found) * (0.1 if kind_of(term) == "hashtag" else 1))

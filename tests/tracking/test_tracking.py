@@ -163,3 +163,12 @@ def test_a_backfill_seconds_after_a_poll_negates_what_was_bought(run):
         tracker.clock.now += 1  # a live clock moves on between cycles
     spend = tracker.rows(schema.spend)
     assert sum(row.repeat_reads for row in spend) < 0.25 * tracker.reads
+
+
+def test_an_authors_other_posts_are_not_taken_for_the_topic(run):
+    texts = (f"{simulated.SEED} river level rising", "other thing")
+    posts = [
+        Post("simulated", str(n), simulated.START + n * 3_600, str(n % 9), f"{texts[n % 2]} {n}")
+        for n in range(40)
+    ]
+    assert run(posts).finish().ids() == {post.id for post in posts[::2]}
