@@ -19,7 +19,7 @@ from knowledge.records import Estimate
 from knowledge.times import iso
 
 DRAWS = 400
-SHARED_DOUBT, CLAUSE_DOUBT = 0.8, 0.6  # standard deviations, in log odds
+SHARED_DOUBT, CLAUSE_DOUBT = 0.72, 0.55  # standard deviations, in log odds
 UNSEEN = 0.04  # the share of the topic that lies beyond every clause tried
 UNTAGGED = 1.0  # more of it where only hashtags can be searched
 UNTRIED = 0.2  # more of that share, for each unit of promise in a clause not yet priced
@@ -67,7 +67,7 @@ def assess(
     widen = (0.85 + discord) * (1 + 4 / (voices + 4))
     shifts = random.normal(0, SHARED_DOUBT * widen, (DRAWS, 1))
     shifts = shifts + random.normal(0, CLAUSE_DOUBT * widen, (DRAWS, len(surveyed.appraisals) + 1))
-    shifts[shifts > 0] *= 1.6  # a clause that is right tends to be wholly right
+    shifts[shifts > 0] *= 1.8  # a clause that is right tends to be wholly right
     shifts[0] = 0  # the first draw is the estimate itself
 
     def on_topic(rows: Mask) -> Floats:
