@@ -24,13 +24,17 @@ LISTED = [view for view in VIEWS if view.is_listed]
 
 
 @pytest.fixture
-def serve(spawn):
+def serve(spawn, request):
     @contextmanager
     def serve(**variables):
         with spawn("review", "--port", "0", **variables) as child:
             address = re.search(r"http://127.0.0.1:\d+", child.stdout.readline())[0]
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
                 yield address, client
+            if "tab" in request.fixturenames:  # or it may ask a server that is gone for its icon
+                tab = request.getfixturevalue("tab")
+                tab.wait_for_load_state()
+                tab.goto("about:blank")
 
     return serve
 
