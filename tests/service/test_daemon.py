@@ -1,7 +1,9 @@
 """`topictrack run` as a real process, with signals and systemd's socket."""
 
+import contextlib
 import json
 import os
+import queue
 import resource
 import signal
 import socket
@@ -61,9 +63,17 @@ def test_life_under_systemd(stack, tmp_path, database, pager):
     manager = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
     manager.bind(f"\0topictrack-test-{os.getpid()}")
     manager.settimeout(90)
+    messages = queue.SimpleQueue()
+
+    def listen():  # all the time, as systemd does: an unread socket fills, and then drops messages
+        with contextlib.suppress(OSError):
+            while True:
+                messages.put(manager.recv(4096))
+
+    threading.Thread(target=listen, daemon=True).start()
 
     def hear(wanted):
-        while wanted not in (lines := manager.recv(4096).decode().split("\n")):
+        while wanted not in (lines := messages.get(timeout=90).decode().split("\n")):
             assert lines == ["WATCHDOG=1"]
 
     credentials, folder, port = tmp_path / "credentials", tmp_path / "policies", free_port()
