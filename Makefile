@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-postgres test-spark lint bench bench-speed
 
 $(INSTALLED): setup.cfg pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -14,6 +14,15 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2
+
+# The tests that use a store, on a PostgreSQL server that they start on loopback.
+test-postgres: $(INSTALLED)
+	$(BIN)/pytest -n 2 --postgres
+
+# Needs Java 17 or later.
+test-spark: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[spark]'
+	$(BIN)/pytest tests/spark
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -30,3 +39,6 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.expiry
 	$(BIN)/python -m benchmarks.crawler found
 	$(BIN)/python -m benchmarks.crawler speed
+
+bench-speed: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed
