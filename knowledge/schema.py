@@ -324,3 +324,18 @@ topic_keywords = Table(
     required("rank", Integer),
     required("share", Double),  # of the topic's latest voices
 )
+
+# The posts whose news a topic's Kafka sink has yet to get. A message is made only when it is sent,
+# so no text is copied here, and a post waits once however often it changes.
+outbox = Table("outbox", metadata, key("topic"), key("post", BigInteger), sqlite_with_rowid=False)
+
+# What the sink was last told of each post. A row goes when the post's tombstone is acknowledged.
+published = Table(
+    "published",
+    metadata,
+    key("topic"),
+    key("post", BigInteger),
+    Column("verdict", Text),  # delivered, rejected or quarantined; null while that is in doubt
+    Column("score", Double),
+    sqlite_with_rowid=False,
+)
