@@ -1,93 +1,35 @@
-"""Reads stretches of the Jetstream firehose over one connection, and indexes them for search.
+"""Reads stretches of the Jetstream firehose over one connection.
 
 Times here are Jetstream's own: microseconds since the epoch at which the server saw an event.
 """
 
 import logging
 import time
-from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import NamedTuple
 
 from websockets.exceptions import InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from knowledge.errors import PermanentError, TemporaryError
-from knowledge.text import fold
-from managed.formats import Json
 from managed.formats import bluesky as format_
+from managed.sources.buffered import NotKeptError
 from managed.sources.pacing import Clock
+from managed.sources.stretch import MICRO, Stretch
 from managed.sources.transport import USER_AGENT, decoded, quoted, seconds_in
 
-MICRO = 1_000_000
 _LONGEST_SILENCE = 2 * MICRO  # the network makes dozens of posts a second
 _IDLE_SECONDS = 20  # the server drops a reader that falls behind
 _MOST_MESSAGE_BYTES = 8 * 2**20
 _TRIES_OF_A_MESSAGE = 4
-_OVERHEAD = 150  # bytes that Python needs round each event kept
 # At debug level it would log every post, and with it one that is later deleted.
 _QUIET = logging.Logger("jetstream", logging.CRITICAL)
 
 
 class Event(NamedTuple):
     at: int
-    record: Json
     message: bytes
-
-
-@dataclass(slots=True)
-class Stretch:
-    """Every post, deletion and unreadable post from `start` up to `end`."""
-
-    start: int
-    end: int
-    size: int = 0  # in bytes, roughly
-    times: list[int] = field(default_factory=list)  # of the posts; strictly increasing
-    messages: list[bytes] = field(default_factory=list)
-    deleted: list[tuple[int, str]] = field(default_factory=list)
-    unreadable: list[tuple[int, str]] = field(default_factory=list)
-    _lines: list[bytes] = field(default_factory=list)
-    _text: bytes = b""
-    _ends: list[int] = field(default_factory=list)
-
-    def add(self, event: Event) -> None:
-        parsed = format_.parse(event.record)
-        self.deleted += [(event.at, id_) for id_ in parsed.deleted]
-        self.unreadable += [(event.at, reason) for reason in parsed.unreadable]
-        self.size += _OVERHEAD * (len(parsed.deleted) + len(parsed.unreadable))
-        for post in parsed.posts:
-            line = fold(" ".join([post.text, post.author_id, *post.links, "\n"])).encode()
-            self.times.append(max(event.at, self.times[-1] + 1) if self.times else event.at)
-            self.messages.append(event.message)
-            self._lines.append(line)
-            self.size += len(event.message) + len(line) + _OVERHEAD
-
-    def seal(self, end: int) -> None:
-        self.end = end
-        self._text = b"".join(self._lines)
-        self._ends = list(accumulate(map(len, self._lines)))
-        self._lines = []
-
-    def holding(self, needles: Iterable[bytes]) -> list[int]:
-        """The posts, newest first, whose folded text holds a needle. It costs no tokenising."""
-        found = set()
-        for needle in needles:
-            at = self._text.find(needle)
-            while 0 <= at < len(self._text):
-                found.add(index := bisect_right(self._ends, at))
-                at = self._text.find(needle, self._ends[index])
-        return sorted(found, reverse=True)
-
-
-class NotKeptError(Exception):
-    """The server's replay starts later than was asked."""
-
-    def __init__(self, earliest: int) -> None:
-        self.earliest = earliest
 
 
 class Firehose:
@@ -103,15 +45,15 @@ class Firehose:
         self._used_at = 0.0
         self._garbled: deque[int] = deque(maxlen=100)  # hashes of messages
 
-    def read(self, start: int, end: int, most_bytes: int, deadline: float) -> Stretch:
-        """As much as can be had from `start` on, which may stop short of `end`."""
-        stretch, reached = Stretch(start, start), start
+    def read(self, stretch: Stretch, end: int, deadline: float) -> int:
+        """Fill the stretch, and say how far it reaches, which may be short of `end`."""
+        start = reached = stretch.start
         try:
             event = self._first(start, deadline)
-            while event.at < end and (stretch.size < most_bytes or event.at <= reached):
+            while event.at < end and (not stretch.full or event.at <= reached):
                 if event.at >= start:
                     reached = max(reached, event.at)
-                    stretch.add(event)
+                    stretch.add([event.at], [event.message])
                 event = self._next(deadline, reached)
             reached = min(event.at, end)
             self._position, self._ahead, self._used_at = reached, event, time.monotonic()
@@ -119,8 +61,7 @@ class Firehose:
             self.close()
             if reached == start:
                 raise
-        stretch.seal(reached)
-        return stretch
+        return reached
 
     def oldest(self, deadline: float) -> int:
         """When the first event that the server still keeps was seen."""
@@ -184,14 +125,14 @@ class Firehose:
             self._garbled.append(hash(message))
             if self._garbled.count(hash(message)) < _TRIES_OF_A_MESSAGE:
                 raise TemporaryError("jetstream: a message was cut short, or is not JSON.")
-            record = {}  # it always comes like this: an unreadable post must not dam the stream
+            record, message = {}, b"{}"  # it always comes so, and must not dam the stream
         if "error" in record or "errors" in record:
             raise TemporaryError(f"jetstream: the server ended the stream ({quoted(record)}).")
         at = record.get("time_us")
         # An event with no date, or one from the future, does not say how far the stream is.
         if not isinstance(at, int) or at > (self._clock() + 300) * MICRO:
             at = last
-        return Event(at, record, message)
+        return Event(at, message)
 
 
 def _lost(error: Exception) -> TemporaryError:

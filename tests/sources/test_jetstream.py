@@ -1,7 +1,7 @@
 """The firehose as a search."""
 
 from knowledge.times import HOUR, MINUTE, Span
-from managed.sources import jetstream
+from managed.sources import buffered
 from tests.doubles.base import Answer
 from tests.sources.stage import FLOOD, NOW, START, WINDOW, ask, ids_in, matching, pages, post, real
 
@@ -74,8 +74,8 @@ def test_a_small_buffer_forgets_but_loses_nothing(connect):
 def test_only_likely_posts_are_tokenised(connect, monkeypatch):
     posts = [post(n, START + n, "#FLÖOD" if n == 50 else "something else") for n in range(100)]
     source, _ = connect("jetstream", posts)
-    tokenised, searchable = [], jetstream.Searchable
-    monkeypatch.setattr(jetstream, "Searchable", lambda it: tokenised.append(it) or searchable(it))
+    tokenised, searchable = [], buffered.Searchable
+    monkeypatch.setattr(buffered, "Searchable", lambda it: tokenised.append(it) or searchable(it))
     assert len(ids_in(pages(source))) == len(tokenised) == 1
 
 
