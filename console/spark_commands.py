@@ -1,0 +1,2 @@
+def spark() -> None:
+    pass
