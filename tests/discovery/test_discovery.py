@@ -19,7 +19,7 @@ from knowledge.policy import Budget, Policy
 from knowledge.query import Searchable, term_from
 from knowledge.records import Post, Verdict
 from managed.clock import VirtualClock
-from managed.discovery import stream
+from managed.discovery import stream, view
 from managed.discovery.lemmas import Lemmatiser
 from managed.discovery.stream import Stream
 from managed.sources import simulated
@@ -181,7 +181,7 @@ def test_restarts_change_nothing_and_memory_stays_bounded(tmp_path, monkeypatch,
             two_stories(topic)
             for story in ("inquiry", "shelter", "inquiry", "shelter", "inquiry", "bridge"):
                 topic.tell(story, dice.randrange(20, 70))
-                assert len(topic.stream._said) <= 25 + 60 + 3 * stream.ANCHORS
+                assert len(topic.stream._viewer.said) <= 25 + 60 + 3 * view.ANCHORS
                 if restarts:
                     topic.stream = Stream(topic.database, "flood")
             outcomes.append((topic.shown, topic.keywords))
