@@ -21,7 +21,7 @@ _EMOJI = rf"\p{{Regional_Indicator}}{{2}}|{_PICTURE}(?:\u200d{_PICTURE})*"
 _TOKEN = regex.compile(rf"[#@]?{_WORD}|{_EMOJI}")
 _ASCII_TOKEN = re.compile(r"[#@]?\w+", re.ASCII)  # the same on plain text, and thrice as fast
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_HAS_UNSPACED = regex.compile(_UNSPACED)
+HAS_UNSPACED = regex.compile(_UNSPACED)
 _NEEDLESS_SPACE = regex.compile(rf"(?<={_UNSPACED}) (?={_UNSPACED})")
 _REPOST_PREFIX = regex.compile(r"\s*RT @\w+", regex.IGNORECASE)
 _LAST_FRAGMENT = regex.compile(r"\S*\s?(?:…|\.\.\.)\s*$")
@@ -43,13 +43,13 @@ def tokens(text: str) -> list[str]:
     if folded.isascii():
         return _ASCII_TOKEN.findall(folded)
     found: list[str] = _TOKEN.findall(folded)
-    if not _HAS_UNSPACED.search(folded):
+    if not HAS_UNSPACED.search(folded):
         return found
     return [word for token in found for word in _segment(token)]
 
 
 def _segment(token: str) -> list[str]:
-    if token[0] in "#@" or not _HAS_UNSPACED.search(token):
+    if token[0] in "#@" or not HAS_UNSPACED.search(token):
         return [token]
     return [word for piece in WordBreaker(token, "und") for word in _TOKEN.findall(piece)]
 

@@ -15,7 +15,7 @@ from knowledge.records import Post
 from knowledge.text import tokens
 
 Json = dict[str, Any]
-_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 
 class Moment(NamedTuple):
@@ -119,7 +119,7 @@ def moment_from(value: Any) -> Moment | None:
         moment = Moment(value)
     else:
         return None
-    return moment if 0 <= moment.seconds < _LAST_MOMENT else None
+    return moment if 0 <= moment.seconds < LAST_MOMENT else None
 
 
 def dated(moment: Moment | None) -> Moment:

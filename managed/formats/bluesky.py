@@ -115,12 +115,15 @@ def _content(record: Json) -> tuple[str, list[str]]:
             start, end = map(part(facet, "index").get, ("byteStart", "byteEnd"))
             if isinstance(start, int) and isinstance(end, int):
                 cut[start] = (end, link)
-    if not cut:
-        return text, links
+    return with_whole_links(text, cut) if cut else text, links
+
+
+def with_whole_links(text: str, cut: dict[int, tuple[int, str]]) -> str:
+    """`cut` gives, by the byte at which a link is shown, where that ends and the link itself."""
     encoded, pieces, done = text.encode(), [], 0
     for start, (end, link) in sorted(cut.items()):
         shown = encoded[start:end].removesuffix(b"...")
         if start >= done and b"." in shown and shown in link.encode():
             pieces += [encoded[done:start], link.encode()]
             done = end
-    return b"".join([*pieces, encoded[done:]]).decode(errors="replace"), links
+    return b"".join([*pieces, encoded[done:]]).decode(errors="replace")

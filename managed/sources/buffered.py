@@ -14,15 +14,15 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from knowledge.errors import TemporaryError
-from knowledge.query import AUTHOR, DOMAIN, Clause, Query, Searchable
+from knowledge.query import Query, Searchable
 from knowledge.records import Post
-from knowledge.text import fold
 from knowledge.times import MINUTE, Span
 from managed.sources.base import Page, Source
 from managed.sources.pacing import Clock
+from managed.sources.sieve import Wanted
 from managed.sources.stretch import MICRO, Parse, Stretch
 from managed.sources.transport import decoded
 
@@ -51,6 +51,7 @@ class BufferedSource(Source):
         self._replay = self.capabilities.look_back
         self._stretches: list[Stretch] = []  # in order of reading; replaced, never changed
         self._deleted: dict[int, None] = {}  # hashes of ids, oldest first
+        self._wanted = Wanted()
         self._earliest = 0.0  # before which the feed is known to keep nothing
 
     @abstractmethod
@@ -68,6 +69,7 @@ class BufferedSource(Source):
         moment, _, last_id = (token or str(int(window.end) * MICRO)).partition(" ")
         end = reached = int(moment)
         given = (end - 1, last_id) if last_id else (end, "")
+        needles = self._wanted.note(query, self._clock())
         posts: dict[str, Post] = {}
         deleted: list[str] = []
         unreadable: list[str] = []
@@ -82,8 +84,12 @@ class BufferedSource(Source):
             if stretch is None:
                 break
             low = max(start, stretch.start)
-            for at, post in self._matches(query, stretch, low, reached):
-                if (at, post.id) >= given:
+            likely = [one for one in stretch.likely(needles) if low <= one[0] < reached]
+            refused: list[tuple[int, str]] = []
+            for at, post in self._posts_in(likely, refused):
+                # Pages run backwards, so a deletion is met before its post.
+                is_out = (at, post.id) >= given or hash(post.id) in self._deleted
+                if is_out or not query.matches(Searchable(post)):
                     continue
                 if len(posts) == size:
                     low = at + 1
@@ -91,7 +97,7 @@ class BufferedSource(Source):
                 posts.setdefault(post.id, post)
                 given = at, post.id
             deleted += [id_ for at, id_ in stretch.deleted if low <= at < reached]
-            unreadable += [reason for at, reason in stretch.unreadable if low <= at < reached]
+            unreadable += [why for at, why in stretch.unreadable + refused if low <= at < reached]
             reached = low
         kept = max(min(self._replay, self._clock() - self._earliest), 0)
         self.capabilities = replace(self.capabilities, look_back=kept)
@@ -104,21 +110,22 @@ class BufferedSource(Source):
             deleted=tuple(deleted),
         )
 
-    def _matches(
-        self, query: Query, stretch: Stretch, start: int, end: int
+    def _posts_in(
+        self, messages: list[tuple[int, bytes]], refused: list[tuple[int, str]]
     ) -> Iterator[tuple[int, Post]]:
-        """Newest first, and by falling id within a moment."""
-        likely = stretch.holding({_needle(clause) for clause in query.clauses})
-        for at, group in groupby(likely, itemgetter(0)):
-            if start <= at < end:
-                posts = [post for _, one in group for post in self._parse(decoded(one)).posts]
-                for post in sorted(posts, key=lambda post: post.id, reverse=True):
-                    # Pages run backwards, so a deletion is met before its post.
-                    if hash(post.id) not in self._deleted and query.matches(Searchable(post)):
-                        yield at, post
+        """By falling id within a moment. `refused` gets those whose fault a skim did not show."""
+        for at, group in groupby(messages, itemgetter(0)):
+            posts = []
+            for _, message in group:
+                parsed = self._parse(decoded(message))
+                posts += parsed.posts
+                if not parsed.posts:
+                    refused += [(at, reason) for reason in parsed.unreadable]
+            for post in sorted(posts, key=attrgetter("id"), reverse=True):
+                yield at, post
 
     def _holding(self, moment: int) -> Stretch | None:
-        return next((one for one in self._stretches if one.start <= moment < one.end), None)
+        return next((s for s in reversed(self._stretches) if s.start <= moment < s.end), None)
 
     def _fetch(self, start: int, end: int) -> Stretch | None:
         """The stretch that reaches `end`, or None if this read did not get that far."""
@@ -132,7 +139,7 @@ class BufferedSource(Source):
             earlier = [one.end for one in self._stretches if one.end < end]
             start = max(start, end - _LONGEST_READ, *earlier)
             stretch = Stretch(self._parse, start, self._most_bytes // 4)
-            stretch.seal(min(self.read(stretch, end, deadline), end))
+            stretch.seal(min(self.read(stretch, end, deadline), end), self._wanted.needles)
             self._keep(stretch)
             return stretch if stretch.end == end else None
         finally:
@@ -147,9 +154,3 @@ class BufferedSource(Source):
         self._deleted.update(dict.fromkeys(hash(id_) for _, id_ in stretch.deleted))
         if len(self._deleted) > _DELETIONS_REMEMBERED:
             self._deleted = dict.fromkeys(list(self._deleted)[-_DELETIONS_REMEMBERED // 2 :])
-
-
-def _needle(clause: Clause) -> bytes:
-    """The longest run of characters that every match of the clause has in its folded text."""
-    values = [term.removeprefix(AUTHOR).removeprefix(DOMAIN) for term in clause.terms]
-    return max((word.encode() for value in values for word in fold(value).split()), key=len)

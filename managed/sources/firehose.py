@@ -3,33 +3,39 @@
 Times here are Jetstream's own: microseconds since the epoch at which the server saw an event.
 """
 
-import logging
 import time
+from bisect import bisect_left
 from collections import deque
-from contextlib import ExitStack
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
-from websockets.exceptions import InvalidStatus, WebSocketException
-from websockets.sync.client import ClientConnection, connect
-
-from knowledge.errors import PermanentError, TemporaryError
+from knowledge.errors import TemporaryError
 from managed.formats import bluesky as format_
+from managed.formats.skimming import skim_events
 from managed.sources.buffered import NotKeptError
 from managed.sources.pacing import Clock
 from managed.sources.stretch import MICRO, Stretch
-from managed.sources.transport import USER_AGENT, decoded, quoted, seconds_in
+from managed.sources.transport import decoded, quoted
+from managed.sources.websocket import WebSocket
 
 _LONGEST_SILENCE = 2 * MICRO  # the network makes dozens of posts a second
 _IDLE_SECONDS = 20  # the server drops a reader that falls behind
-_MOST_MESSAGE_BYTES = 8 * 2**20
 _TRIES_OF_A_MESSAGE = 4
-# At debug level it would log every post, and with it one that is later deleted.
-_QUIET = logging.Logger("jetstream", logging.CRITICAL)
+_GROWTH = 4  # a message takes up to this many times its length in a stretch
 
 
-class Event(NamedTuple):
-    at: int
-    message: bytes
+class Events(NamedTuple):
+    times: list[int]
+    messages: list[bytes]
+    lines: list[str | None]
+
+    def split(self, at: int) -> tuple["Events", "Events"]:
+        times, messages, lines = self
+        return (
+            Events(times[:at], messages[:at], lines[:at]),
+            Events(times[at:], messages[at:], lines[at:]),
+        )
 
 
 class Firehose:
@@ -38,10 +44,11 @@ class Firehose:
     def __init__(self, url: str, clock: Clock) -> None:
         self._url = f"{url.removesuffix('/subscribe')}/subscribe?wantedCollections={format_.POSTS}"
         self._clock = clock
-        self._socket: ClientConnection | None = None
-        self._open = ExitStack()
+        self._socket: WebSocket | None = None
         self._position = 0  # everything before it has been taken from the open connection
-        self._ahead: Event | None = None  # the event that showed the last stretch to be complete
+        self._ahead = Events([], [], [])  # received, and not yet taken
+        self._latest = 0  # the time of the newest event received
+        self._fault: TemporaryError | None = None  # what follows the events ahead
         self._used_at = 0.0
         self._garbled: deque[int] = deque(maxlen=100)  # hashes of messages
 
@@ -49,14 +56,15 @@ class Firehose:
         """Fill the stretch, and say how far it reaches, which may be short of `end`."""
         start = reached = stretch.start
         try:
-            event = self._first(start, deadline)
-            while event.at < end and (not stretch.full or event.at <= reached):
-                if event.at >= start:
-                    reached = max(reached, event.at)
-                    stretch.add([event.at], [event.message])
-                event = self._next(deadline, reached)
-            reached = min(event.at, end)
-            self._position, self._ahead, self._used_at = reached, event, time.monotonic()
+            self._go_to(start, deadline)
+            while (at := self._next_time(deadline)) < end and (not stretch.full or at <= reached):
+                times, messages, _ = self._ahead
+                fitting = bisect_left([*accumulate(map(len, messages))], stretch.room // _GROWTH)
+                taken, self._ahead = self._ahead.split(min(bisect_left(times, end), fitting or 1))
+                stretch.add(*taken)
+                reached = max(reached, taken.times[-1])
+            reached = min(at, end)
+            self._position, self._used_at = reached, time.monotonic()
         except TemporaryError:
             self.close()
             if reached == start:
@@ -66,75 +74,71 @@ class Firehose:
     def oldest(self, deadline: float) -> int:
         """When the first event that the server still keeps was seen."""
         try:
-            self._connect(1, deadline)
-            return self._next(deadline, 0).at
+            return self._connect(1, deadline)
         finally:
             self.close()
 
     def close(self) -> None:
-        self._socket = self._ahead = None
-        self._open.close()
+        socket, self._socket, self._ahead, self._fault = (
+            self._socket,
+            None,
+            Events([], [], []),
+            None,
+        )
+        if socket:
+            socket.close()
 
-    def _first(self, start: int, deadline: float) -> Event:
+    def _go_to(self, start: int, deadline: float) -> None:
         fresh = time.monotonic() - self._used_at < _IDLE_SECONDS
-        if self._ahead and fresh and self._position == start:
-            return self._ahead
-        self._connect(start - 1, deadline)
-        event = self._next(deadline, start)
+        if self._socket and fresh and self._position == start:
+            return
         # The server skips silently over what it no longer keeps. A pause of its own looks the same.
-        if event.at - start > _LONGEST_SILENCE:
+        if self._connect(start - 1, deadline) - start > _LONGEST_SILENCE:
             if (earliest := self.oldest(deadline)) > start:
                 raise NotKeptError(earliest)
             self._connect(start - 1, deadline)
-            event = self._next(deadline, start)
-        return event
 
-    def _connect(self, cursor: int, deadline: float) -> None:
+    def _connect(self, cursor: int, deadline: float) -> int:
+        """The time of the first event."""
         self.close()
-        try:
-            opening = connect(
-                f"{self._url}&cursor={cursor}",
-                open_timeout=max(deadline - time.monotonic(), 0.001),
-                close_timeout=0.1,
-                ping_interval=None,
-                max_size=_MOST_MESSAGE_BYTES,
-                user_agent_header=USER_AGENT,
-                logger=_QUIET,
-            )
-            self._socket = self._open.enter_context(opening)
-        except InvalidStatus as refusal:
-            status, headers = refusal.response.status_code, refusal.response.headers
-            message = f"jetstream: the server refused the connection with status {status}."
-            if status < 500 and status not in (408, 429):
-                raise PermanentError(f"{message} Check `url`.") from None
-            wait = seconds_in(next(iter(headers.get_all("Retry-After")), None))
-            raise TemporaryError(message, retry_after=wait) from None
-        except (OSError, EOFError, WebSocketException) as error:
-            raise _lost(error) from None
+        self._socket = WebSocket("jetstream", f"{self._url}&cursor={cursor}", deadline)
+        self._latest = cursor
+        return self._next_time(deadline)
 
-    def _next(self, deadline: float, last: int) -> Event:
+    def _next_time(self, deadline: float) -> int:
         assert self._socket
-        try:
-            if (left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError
-            message = self._socket.recv(left, decode=False)
-        except (OSError, WebSocketException) as error:
-            raise _lost(error) from None
+        while not self._ahead.times:
+            if self._fault:
+                raise self._fault
+            messages = self._socket.receive(deadline)
+            stated, lines = skim_events(messages)
+            times: list[int] = []
+            try:
+                times.extend(self._dated(stated, messages))
+            except TemporaryError as fault:
+                self._fault = fault
+            self._ahead, _ = Events(times, messages, lines).split(len(times))
+        return self._ahead.times[0]
+
+    def _dated(self, stated: list[int | None], messages: list[bytes]) -> Iterator[int]:
+        """Times that never fall, so that an event out of order is not left behind by a cursor."""
+        soon = int((self._clock() + 300) * MICRO)
+        for row, at in enumerate(stated):
+            if at is None:
+                at = self._time_in(messages[row])
+            # An event with no date, or one from the future, does not say how far the stream is.
+            if self._latest < at <= soon:
+                self._latest = at
+            yield self._latest
+
+    def _time_in(self, message: bytes) -> int:
+        """Of a message that is not of the usual shape; 0 if it has none."""
         record = decoded(message)
         if not isinstance(record, dict):
             self._garbled.append(hash(message))
             if self._garbled.count(hash(message)) < _TRIES_OF_A_MESSAGE:
                 raise TemporaryError("jetstream: a message was cut short, or is not JSON.")
-            record, message = {}, b"{}"  # it always comes so, and must not dam the stream
+            return 0  # it always comes like this: an unreadable post must not dam the stream
         if "error" in record or "errors" in record:
             raise TemporaryError(f"jetstream: the server ended the stream ({quoted(record)}).")
-        at = record.get("time_us")
-        # An event with no date, or one from the future, does not say how far the stream is.
-        if not isinstance(at, int) or at > (self._clock() + 300) * MICRO:
-            at = last
-        return Event(at, message)
-
-
-def _lost(error: Exception) -> TemporaryError:
-    cause = "no news in time" if isinstance(error, TimeoutError) else quoted(error)
-    return TemporaryError(f"jetstream: the connection failed: {cause}.")
+        return at if isinstance(at := record.get("time_us"), int) else 0

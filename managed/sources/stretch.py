@@ -3,17 +3,19 @@
 Times here are the feed's own: microseconds since the epoch at which its server saw a message.
 """
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
-from knowledge.text import fold
-from managed.formats import Parsed
+from managed.formats import Parsed, bluesky
+from managed.formats.skimming import line_of, skim_events
+from managed.sources.outline import outline
+from managed.sources.sieve import Needles, Sieve
 from managed.sources.transport import decoded
 
 MICRO = 1_000_000
-_OVERHEAD = 150  # bytes that Python needs round each message kept
+_OVERHEAD = 100  # bytes that Python needs round each message kept
+_LINES_AT_ONCE = 500  # few enough to stay in the processor's cache
 
 Parse = Callable[[Any], Parsed]  # `parse` of a module in `managed.formats`
 
@@ -24,6 +26,8 @@ class Stretch:
     A feed calls `add` and looks at `start` and `full`. The rest is for `BufferedSource`.
     """
 
+    _sieve: Sieve  # once sealed
+
     def __init__(self, parse: Parse, start: int, most_bytes: int) -> None:
         self.start = self.end = start
         self.size = 0  # in bytes, roughly
@@ -31,48 +35,66 @@ class Stretch:
         self.unreadable: list[tuple[int, str]] = []
         self._parse = parse
         self._most_bytes = most_bytes
-        self._messages: list[tuple[int, bytes]] = []
-        self._lines: list[bytes] = []
-        self._text = b""
-        self._ends: list[int] = []
+        self._times: list[int] = []
+        self._messages: list[bytes] = []
+        self._outlines: list[bytes] = []
+
+    @property
+    def room(self) -> int:
+        return self._most_bytes - self.size
 
     @property
     def full(self) -> bool:
-        return self.size >= self._most_bytes
+        return self.room <= 0
 
-    def add(self, times: Sequence[int], messages: Sequence[bytes]) -> None:
+    def add(
+        self,
+        times: Sequence[int],
+        messages: Sequence[bytes],
+        skimmed: Sequence[str | None] | None = None,
+    ) -> None:
         """Take a batch: each message is one JSON value, or else is reported as unreadable.
 
-        Times may repeat and come in any order. Those outside the stretch do no harm.
+        Times may repeat and come in any order. Those outside the stretch do no harm. A feed that
+        has had to skim the messages for their times passes the lines on.
         """
-        for at, message in zip(times, messages, strict=True):
-            parsed = self._parse(decoded(message))
-            self.deleted += [(at, id_) for id_ in parsed.deleted]
-            self.unreadable += [(at, reason) for reason in parsed.unreadable]
-            self.size += _OVERHEAD * (len(parsed.deleted) + len(parsed.unreadable))
-            if parsed.posts:
-                written = [
-                    part
-                    for post in parsed.posts
-                    for part in (post.text, post.author_id, post.author_name or "", *post.links)
-                ]
-                line = fold(" ".join([*written, "\n"])).encode()
-                self._messages.append((at, message))
-                self._lines.append(line)
-                self.size += len(message) + len(line) + _OVERHEAD
+        if skimmed is None:
+            can_skim = self._parse is bluesky.parse
+            skimmed = skim_events(messages).lines if can_skim else [None] * len(messages)
+        lines = [
+            self._parsed_line(times[row], messages[row]) if line is None else line
+            for row, line in enumerate(skimmed)
+        ]
+        kept = list(compress(messages, lines))
+        self._times += compress(times, lines)
+        self._messages += kept
+        self.size += sum(map(len, kept)) + _OVERHEAD * len(kept)
+        for first in range(0, len(lines), _LINES_AT_ONCE):
+            self._outlines.append(outline(filter(None, lines[first : first + _LINES_AT_ONCE])))
+            self.size += len(self._outlines[-1])
 
-    def seal(self, end: int) -> None:
+    def seal(self, end: int, expected: Needles) -> None:
         self.end = end
-        self._text = b"".join(self._lines)
-        self._ends = list(accumulate(map(len, self._lines)))
-        self._lines = []
+        self._sieve = Sieve(b"".join(self._outlines), expected)
+        self._outlines = []
 
-    def holding(self, needles: Iterable[bytes]) -> list[tuple[int, bytes]]:
-        """The messages, newest first, whose folded text holds a needle. It costs no tokenising."""
-        found = set()
-        for needle in needles:
-            at = self._text.find(needle)
-            while 0 <= at < len(self._text):
-                found.add(index := bisect_right(self._ends, at))
-                at = self._text.find(needle, self._ends[index])
-        return sorted((self._messages[index] for index in found), reverse=True)
+    def likely(self, clauses: list[Needles]) -> list[tuple[int, bytes]]:
+        """The messages that could match one of the clauses, newest first."""
+        rows = self._sieve.rows(clauses) if self._messages else ()
+        return sorted([(self._times[row], self._messages[row]) for row in rows], reverse=True)
+
+    def _parsed_line(self, at: int, message: bytes) -> str:
+        parsed = self._parse(decoded(message))
+        for id_ in parsed.deleted:
+            self.deleted.append((at, id_))
+            self.size += _OVERHEAD + len(id_)
+        for reason in parsed.unreadable:
+            self.unreadable.append((at, reason))
+            self.size += _OVERHEAD
+        if not parsed.posts:
+            return ""
+        lines = (
+            line_of(post.text, f"{post.author_id} {post.author_name or ''}", post.links)
+            for post in parsed.posts
+        )
+        return " ".join(lines).replace("\0", " ")

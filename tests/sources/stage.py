@@ -10,6 +10,8 @@ from knowledge.errors import TemporaryError
 from knowledge.query import Clause, Query, Searchable
 from knowledge.records import Post
 from knowledge.times import HOUR, Span
+from managed.sources.base import Capabilities
+from managed.sources.buffered import BufferedSource
 
 START = 1_780_000_000 // HOUR * HOUR
 WINDOW = Span(START, START + HOUR)
@@ -30,6 +32,21 @@ class Clock:
 
     def sleep(self, seconds):
         self.now += seconds
+
+
+class ListSource(BufferedSource):
+    """A feed of (time, message) pairs, handed over whole and in no order."""
+
+    name = platform = "list"
+    capabilities = Capabilities()
+
+    def __init__(self, parse, feed):
+        super().__init__(parse, 100, 10, Clock())
+        self._feed = feed
+
+    def read(self, stretch, end, deadline):
+        stretch.add(*zip(*self._feed, strict=True))
+        return end
 
 
 def post(number, at, text="#flood river", **fields):
