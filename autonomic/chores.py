@@ -4,6 +4,7 @@ from autonomic.chore import Chore
 from autonomic.crawling import Crawling
 from autonomic.discovering import Discovering
 from autonomic.expiring import Expiring
+from autonomic.publishing import Publishing
 from autonomic.tidying import Purging, Retention
 from autonomic.watching import Watching
 
@@ -14,4 +15,5 @@ CHORES: list[type[Chore]] = [
     Discovering,
     Crawling,
     Expiring,
+    Publishing,
 ]

@@ -18,7 +18,7 @@ from autonomic.guard import REASONS
 from autonomic.observation import Observation
 from autonomic.quality import Quality
 from autonomic.track import Track
-from knowledge import clauses, journal, posts, tracks
+from knowledge import clauses, journal, outbox, posts, tracks
 from knowledge.clauses import ClauseRecord
 from knowledge.corpus import Floats
 from knowledge.errors import BudgetError, QueryRefusedError
@@ -66,6 +66,9 @@ class Execute:
             status["graph"] = nx.node_link_data(analysis.graph, edges="edges")
         with track.database.write() as connection:
             posts.judge(connection, track.policy.topic, verdicts)
+            if sink := track.policy.kafka:
+                box = outbox.Outbox(track.policy.topic, sink.verdict)
+                box.add(connection, [verdict.post for verdict in verdicts])
             if analysis.quality and analysis.quality != self._quality:
                 tracks.add_quality(connection, *track.name, seen.now, asdict(analysis.quality))
             self._save_clauses(connection, list(records.values()), entries)

@@ -7,6 +7,7 @@ from knowledge.errors import InputError
 from knowledge.source_settings import (
     BlueskySettings,
     JetstreamSettings,
+    KafkaSettings,
     MastodonSettings,
     Sources,
     SourceSettings,
@@ -41,4 +42,8 @@ def open_source(
             from managed.sources.vk import VkSource
 
             return VkSource(vk, state_folder, clock)
+        case KafkaSettings() as kafka:
+            from managed.sources.kafka import KafkaSource
+
+            return KafkaSource(kafka, state_folder, clock)
     raise InputError(f"The policy has no source called {name!r} under `sources`.")

@@ -1,0 +1,1 @@
+"""Kafka, through confluent-kafka: the sink, and what the source reads with."""

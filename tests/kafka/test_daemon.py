@@ -1,0 +1,56 @@
+"""`topictrack run` in a process of its own, reading from one cluster and publishing to another."""
+
+import json
+import subprocess
+import time
+
+from tests.doubles.kafka import KafkaDouble
+from tests.service.scene import eventually, held, rows, steady
+from tests.service.test_daemon import COMMAND, Daemon
+from tests.sources.stage import post
+
+
+def write_policy(folder, firehose, **rules):
+    sources = {"kafka": firehose.settings(folder)}
+    file = folder / "flood.yaml"
+    rules = {"seeds": ["#flood"], "strategy": "seed-only", "sources": sources, **rules}
+    file.write_text(json.dumps({**rules, "discovery": False}))
+    return file
+
+
+def test_an_outage_and_a_kill_lose_nothing(stack, tmp_path, database, cluster, pager):
+    now = time.time()
+    firehose = stack.enter_context(KafkaDouble(steady(now - 900, now - 60, 20)))
+    file = write_policy(tmp_path, firehose, kafka={"brokers": cluster.brokers, "timeout": 1})
+    cluster.stop()
+    first = stack.enter_context(Daemon(file, store=database.folder))
+    eventually(lambda: len(rows(database, "SELECT post FROM outbox")) == len(firehose.posts))
+    eventually(lambda: pager.titles == ["flood: kafka fails"])
+    eventually(lambda: "kafka fails" in str(rows(database, "SELECT value FROM service_state")))
+    first.kill()
+    first.finish()
+
+    late = post(1_000, now - 500)  # stamped within time that was read before the kill
+    firehose.add([late, post(1_001, time.time() - 20)])
+    cluster.start()
+    second = stack.enter_context(Daemon(file, store=database.folder))
+    wanted = {one.id for one in firehose.posts}
+    eventually(lambda: held(database) == wanted)
+    eventually(
+        lambda: len(rows(database, "SELECT 1 FROM published WHERE score > 0")) == len(wanted)
+    )
+    eventually(lambda: len(pager.titles) > 1)
+    assert second.stop() == 0
+    assert {one.value["id"] for one in cluster.heard("topictrack.posts")} == wanted
+    assert [one.value["clauses"] for one in cluster.heard("topictrack.queries")] == [["#flood"]]
+    assert pager.titles == ["flood: kafka fails", "recovered: flood: kafka fails"]
+
+
+def test_check_verifies_the_source_and_previews_its_rate(stack, tmp_path):
+    now = time.time()
+    firehose = stack.enter_context(KafkaDouble(steady(now - 3_600, now, 10)))
+    command = [COMMAND, "check", write_policy(tmp_path, firehose), "--store", tmp_path / "store"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=90, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "kafka: the source answers" in done.stdout
+    assert "flood on kafka: about 8," in done.stdout
