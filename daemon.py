@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -17,7 +18,9 @@ from autonomic.service.schedule import Schedule
 from autonomic.service.symptoms import breakdown
 from autonomic.track import Track
 from knowledge.database import Database
-from knowledge.errors import TopictrackError
+from knowledge.errors import InputError, TopictrackError
+from knowledge.location import Location, store_of
+from knowledge.opening import open_for
 from knowledge.policy import Policy
 from managed import systemd
 from managed.clock import VirtualClock
@@ -55,7 +58,7 @@ def run_to_end(loop: Loop, clock: VirtualClock) -> Iterator[Outcome]:
 
 def serve(
     load: Callable[[], Sequence[Policy]],
-    store: Path,
+    store: Path | Location,
     metrics: str | None = None,
     clock: Callable[[], float] = time.time,
     scheduling: Callable[[], Schedule] = Schedule,
@@ -66,8 +69,9 @@ def serve(
         signal.signal(number, lambda number, _: signals.put(number))
     policies = load()
     with ExitStack() as stack:
-        database = stack.enter_context(closing(Database(store)))
-        stack.enter_context(only_one(store))
+        database = stack.enter_context(closing(open_for(policies, store)))
+        if not database.is_shared:
+            stack.enter_context(only_one(database.folder))
         roster = stack.enter_context(closing(Roster(database, scheduling(), clock)))
         if metrics:
             from managed.metrics import serving
@@ -82,7 +86,7 @@ def serve(
                 if roster.is_sound():
                     systemd.notify("WATCHDOG=1")
                 if received:
-                    _reload(load, roster)
+                    _reload(partial(_on_same_store, load, store, database), roster)
                 roster.look_round()
         systemd.notify("STOPPING=1")
         log.info("stopping")
@@ -95,6 +99,15 @@ def _next(signals: SimpleQueue[int], wait: float) -> int | None:
         return signals.get(timeout=wait)
     except Empty:
         return None
+
+
+def _on_same_store(
+    load: Callable[[], Sequence[Policy]], given: Path | Location, database: Database
+) -> Sequence[Policy]:
+    policies = load()
+    if store_of(policies, given) != database.location:
+        raise InputError("The policies name another `store`, which takes a restart.")
+    return policies
 
 
 def _reload(load: Callable[[], Sequence[Policy]], roster: Roster) -> None:

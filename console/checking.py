@@ -6,29 +6,29 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import false, select
 
 from autonomic.track import account_of
 from knowledge.budget import Limit
 from knowledge.database import Database
 from knowledge.errors import InputError, TopictrackError
+from knowledge.location import Location
+from knowledge.opening import open_for
 from knowledge.policy import Policy
 from knowledge.query import Clause, Query
 from knowledge.records import Cost
-from knowledge.schema import tracks
+from knowledge.schema import metadata, tracks
 from knowledge.times import DAY, HOUR, MINUTE, Span, iso
 from managed.alerts import addresses_in
 from managed.sources.base import Source
-from managed.sources.registry import open_source
-from managed.sources.sharing import Key, agreed_settings, key_of
+from managed.sources.sharing import Key, agreed_settings, key_of, open_on
 
 PURPOSE = "check"
 SAMPLE = 40  # posts; where there are no counts, the time that they span gives the rate
 
 
-def check_all(policies: Sequence[Policy], store: Path, *, preview: bool) -> bool:
+def check_all(policies: Sequence[Policy], store: Location, *, preview: bool) -> bool:
     """Print the findings. Returns whether all is well."""
     wanted = agreed_settings(policies)
     for policy in policies:
@@ -36,11 +36,12 @@ def check_all(policies: Sequence[Policy], store: Path, *, preview: bool) -> bool
         alerts = f"addresses for alerts: {count}" if count else "alerts go only to the log"
         print(f"{policy.topic}: the policy is valid; {alerts}.")
     with ExitStack() as stack:
-        database = stack.enter_context(closing(Database(store)))
+        database = stack.enter_context(closing(open_for(policies, store)))
+        _check_store(database)
         sources: dict[Key, Source] = {}
         for key, settings in wanted.items():
             try:
-                source = open_source(key[0], settings, store, time.time)
+                source = open_on(database, key[0], settings, time.time)
                 stack.callback(source.close)
                 source.verify()
                 sources[key] = source
@@ -48,6 +49,16 @@ def check_all(policies: Sequence[Policy], store: Path, *, preview: bool) -> bool
             except TopictrackError as fault:
                 _complain(str(fault))
         return _check_topics(policies, sources, database, preview) and len(sources) == len(wanted)
+
+
+def _check_store(database: Database) -> None:
+    """A role may connect and still lack its rights, and a standby takes no write."""
+    with database.write() as connection:
+        for table in metadata.sorted_tables:
+            connection.execute(table.delete().where(false()))
+        version = ".".join(map(str, connection.dialect.server_version_info or ()))
+    engine = "PostgreSQL" if database.is_shared else "SQLite"
+    print(f"{database.location}: the store can be written, on {engine} {version}.")
 
 
 def _check_topics(

@@ -13,6 +13,7 @@ import typer
 from console.bad_lines import BadLines
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError, SourceError
+from knowledge.location import store_of
 
 if TYPE_CHECKING:
     from knowledge.database import Database
@@ -144,7 +145,7 @@ def _topic_in(database: "Database", wanted: str | None) -> str:
     if wanted in known or (wanted is None and len(known) == 1):
         return wanted or known[0]
     if not known:
-        raise InputError(f"{database.folder} holds no topic yet")
+        raise InputError(f"{database.location} holds no topic yet")
     raise InputError(f"give --topic, with one that the store holds: {', '.join(known)}")
 
 
@@ -157,7 +158,7 @@ def purge_posts(
     from knowledge.policy_file import load_policies
 
     loaded = load_policies(policies)
-    with closing(Database(store, create=False)) as database:
+    with closing(Database(store_of(loaded, store), create=False)) as database:
         succeeded = [_purge_topic(database, policy) for policy in loaded]
     if not all(succeeded):
         raise typer.Exit(1)
@@ -168,11 +169,11 @@ def _purge_topic(database: "Database", policy: "Policy") -> bool:
     from knowledge.ledger import Account
     from knowledge.policy import Purge
     from managed.purge import sweep
-    from managed.sources.registry import open_source
+    from managed.sources.sharing import open_on
 
     topic = policy.topic
     if topic not in _topics_in(database):
-        print(f"{topic}: {database.folder} holds no such topic", file=sys.stderr)
+        print(f"{topic}: {database.location} holds no such topic", file=sys.stderr)
         return False
     if policy.retention_days:
         with database.write() as connection:
@@ -182,9 +183,9 @@ def _purge_topic(database: "Database", policy: "Policy") -> bool:
         print(f"{topic}: its policy has no source to ask about deleted posts")
     succeeded = True
     budget = policy.budget.limit if policy.budget else None
-    for name in policy.sources.chosen:
+    for name, settings in policy.sources.chosen.items():
         try:
-            with closing(open_source(name, policy.sources, database.folder, time.time)) as source:
+            with closing(open_on(database, name, settings, time.time)) as source:
                 account = Account(topic, name, source.credential, budget, source.cap)
                 swept = sweep(database, source, account, (policy.purge or Purge()).share, time.time)
             print(f"{topic} on {name}: {swept}")

@@ -5,13 +5,13 @@ import gc
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError
+from knowledge.location import Location
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -27,7 +27,7 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @contextmanager
-def reading(store: Path, topic: str | None) -> Iterator[tuple["Connection", "Topic"]]:
+def reading(store: Location, topic: str | None) -> Iterator[tuple["Connection", "Topic"]]:
     from console.desk import topics
     from knowledge.database import Database
 
@@ -44,14 +44,15 @@ def status(
     atexit.register(gc.freeze)
     from console import terminal
     from console.desk import topics
-    from console.desk.status import is_tracker_running, status
+    from console.desk.status import status
     from knowledge.database import Database
+    from managed.lock import is_tracker_running
 
     with closing(Database(store, create=False)) as database, database.read() as connection:
-        is_running = is_tracker_running(store)
         chosen = topics.every(connection) if topic is None else []
         chosen = chosen or [topics.find(connection, topic)]
-        found = [status(connection, one, time.time(), is_running=is_running) for one in chosen]
+        found = [status(connection, one, time.time()) for one in chosen]
+        is_running = any(is_tracker_running(connection, one.name) for one in chosen)
     healthy = all(one.healthy for one in found)
     if json:
         terminal.say_json({"healthy": healthy, "running": is_running, "topics": found})

@@ -8,6 +8,7 @@ import typer
 from console.desk_commands import JsonOption, TopicOption, reading
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError
+from knowledge.location import Location
 
 
 def stories(
@@ -80,7 +81,7 @@ def engagement(
         terminal.say(f"{chosen.name} watches nothing{hint}.")
 
 
-def _write_series(store: Path, topic: str | None, out: Path, disguised: bool) -> None:
+def _write_series(store: Location, topic: str | None, out: Path, disguised: bool) -> None:
     from console.desk.engagement import FIELDS, records
     from console.exports import replacing, series, writers
     from console.pseudonyms import Pseudonyms

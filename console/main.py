@@ -17,7 +17,9 @@ from console import (
     replay_commands,
     review_commands,
     service_commands,
+    spark_commands,
     steering_commands,
+    store_commands,
 )
 from knowledge.errors import TopictrackError
 
@@ -51,6 +53,7 @@ app.command("report")(review_commands.report)
 app.command("init")(service_commands.init)
 app.command("check")(service_commands.check)
 app.command("run")(service_commands.run)
+app.command("spark")(spark_commands.spark)
 app.command("outdated")(outdated_commands.outdated)
 app.command("expire")(outdated_commands.expire)
 app.command("expiry-report")(outdated_commands.expiry_report)
@@ -59,6 +62,7 @@ app.command("export-pages")(crawl_commands.export_pages)
 app.command("import")(data_commands.import_posts)
 app.command("export")(data_commands.export_posts)
 app.command("purge")(data_commands.purge_posts)
+app.command("copy-store")(store_commands.copy_store)
 
 
 def main() -> None:
@@ -69,3 +73,9 @@ def main() -> None:
     except OSError as fault:
         where = f"{fault.filename}: " if fault.filename else ""
         sys.exit(f"topictrack: {where}{fault.strerror or fault}")
+    except Exception as fault:
+        from sqlalchemy.exc import DBAPIError
+
+        if not isinstance(fault, DBAPIError):
+            raise
+        sys.exit(f"topictrack: the store cannot be used: {fault.orig}")

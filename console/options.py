@@ -1,18 +1,21 @@
 """Options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-DEFAULT_STORE = Path.home() / ".local/state/topictrack"
+from knowledge.location import DEFAULT_FOLDER, Location
+
+DEFAULT_STORE = Location(DEFAULT_FOLDER)
 
 StoreOption = Annotated[
-    Path,
+    Location,
     typer.Option(
         "--store",
+        parser=lambda given: Location.parse(str(given)),
+        metavar="FOLDER|URL",
         envvar=["TOPICTRACK_STORE", "STATE_DIRECTORY"],
-        help="The folder that holds the store; a replay's --out is one.",
+        help="The store's folder, such as a replay's --out, or its postgresql:// URL.",
         show_default="~/.local/state/topictrack",
     ),
 ]

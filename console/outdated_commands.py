@@ -15,6 +15,7 @@ import typer
 from console.desk_commands import AnyTopicOption, JsonOption
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError, TopictrackError
+from knowledge.location import store_of
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -157,16 +158,17 @@ def expire(
     from managed.expiry.runs import run_rule
 
     configure()
+    loaded = load_policies(policies)
     chosen = [
         (policy.topic, one.model_copy(update={"dry_run": True}) if dry_run else one)
-        for policy in load_policies(policies)
+        for policy in loaded
         for one in policy.outdated
         if rule in (None, one.name)
     ]
     if not chosen:
         named = f" named {rule!r}" if rule else ""
         raise InputError(f"there is no rule{named} under `outdated` in the policy")
-    with closing(Database(store, create=False)) as database:
+    with closing(Database(store_of(loaded, store), create=False)) as database:
         with database.read() as connection:
             for topic, _ in chosen:
                 topics.find(connection, topic)

@@ -4,15 +4,19 @@ import hmac
 import os
 import re
 import secrets
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Self
 
+from knowledge import service_state
+from knowledge.database import Database
 from knowledge.errors import InputError
+from knowledge.location import Location
 from knowledge.query import AUTHOR
 
 KEY_FILE = "pseudonyms.key"
+KEY_NAME = "key of pseudonyms"
 SHORTEST_KEY = 16  # bytes
 _TO_A_BREAK = r"""[^\s"'<>()\[\]`]*[^\s"'<>()\[\]`.,;:!?]"""
 # Where a link names an account, or leads straight to one.
@@ -41,24 +45,45 @@ _PERSONAL = re.compile(
 _MAY_BE_PERSONAL = re.compile(r"[@＠:/_|]")
 
 
+def _key_in(folder: Path) -> bytes:
+    path = folder / KEY_FILE
+    if not path.exists():
+        # A link makes the key appear whole and private, and never replaces another's.
+        with NamedTemporaryFile(dir=folder, buffering=0) as fresh, suppress(FileExistsError):
+            fresh.write(_new_key())
+            os.fsync(fresh.fileno())
+            path.hardlink_to(fresh.name)
+    return path.read_bytes()
+
+
+def _key_on_server(store: Location) -> bytes:
+    """In the database, so that every machine gives the same pseudonyms."""
+    with closing(Database(store, create=False)) as database, database.write() as connection:
+        if not (key := service_state.recall(connection, "", KEY_NAME)):
+            service_state.keep(connection, "", KEY_NAME, key := _new_key().hex())
+    return bytes.fromhex(key)
+
+
+def _new_key() -> bytes:
+    return secrets.token_hex(32).encode()
+
+
 class Pseudonyms:
     def __init__(self, key: bytes) -> None:
         self._key = key
 
     @classmethod
-    def open(cls, store: Path, key_file: Path | None = None) -> Self:
+    def open(cls, store: Path | Location, key_file: Path | None = None) -> Self:
         """With the key in `key_file`, or else the store's own, which is made on first use."""
-        path = key_file or store / KEY_FILE
-        if not key_file and not path.exists():
-            # A link makes the key appear whole and private, and never replaces another's.
-            with NamedTemporaryFile(dir=store, buffering=0) as fresh, suppress(FileExistsError):
-                fresh.write(secrets.token_hex(32).encode())
-                os.fsync(fresh.fileno())
-                path.hardlink_to(fresh.name)
-        key = path.read_bytes().strip()
+        store = Location.of(store)
+        if key_file:
+            key = key_file.read_bytes().strip()
+        else:
+            key = (_key_on_server(store) if store.server else _key_in(store.folder)).strip()
         if len(key) < SHORTEST_KEY:
             raise InputError(
-                f"the key in {path} could be guessed: use at least {SHORTEST_KEY} random characters"
+                f"the key in {key_file or store} could be guessed: "
+                f"use at least {SHORTEST_KEY} random characters"
             )
         return cls(key)
 

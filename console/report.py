@@ -5,13 +5,12 @@ import hashlib
 import re
 from collections.abc import Callable
 from importlib.metadata import version
-from pathlib import Path
 
 from markupsafe import Markup
 from sqlalchemy import Connection
 
 from console.desk import decisions, labelling, quality, sampling, spending, terms, volume
-from console.desk.status import is_tracker_running, status
+from console.desk.status import status
 from console.desk.topics import Topic
 from console.desk.wording import Moment
 from console.pseudonyms import Pseudonyms
@@ -25,7 +24,7 @@ INTERVENTIONS = (
 
 
 def write_up(
-    connection: Connection, store: Path, topic: Topic, now: float, pseudonyms: Pseudonyms | None
+    connection: Connection, topic: Topic, now: float, pseudonyms: Pseudonyms | None
 ) -> str:
     """It holds figures, terms and reasons, and no post."""
     name = topic.name
@@ -46,7 +45,7 @@ def write_up(
             written=Moment(now),
             has_pseudonyms=pseudonyms is not None,
             topic=topic,
-            status=status(connection, topic, now, is_running=is_tracker_running(store)),
+            status=status(connection, topic, now),
             volume=volume.series(connection, name),
             terms=[term for term in terms.terms(connection, name) if term.lives],
             versions=history,

@@ -64,7 +64,7 @@ def report(
         raise InputError("--key-file is for pseudonyms: leave out either it or --real-names")
     with reading(store, topic) as (connection, chosen):
         pseudonyms = None if real_names else Pseudonyms.open(store, key_file)
-        page = write_up(connection, store, chosen, time.time(), pseudonyms)
+        page = write_up(connection, chosen, time.time(), pseudonyms)
     with replacing(out) as file:
         file.write(page.encode())
     print(f"Wrote the report on {chosen.name} to {out}.", file=sys.stderr)

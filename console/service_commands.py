@@ -10,6 +10,7 @@ import typer
 from console.computing import prepare_to_compute
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError
+from knowledge.location import store_of
 
 POLICIES = "Policy files, or folders of them."
 Seeds = Annotated[
@@ -51,7 +52,7 @@ def run(
     load = (
         partial(load_policies, policies) if policies else [policy_from(seeds or [], mastodon)].copy
     )
-    load()  # a mistake is told before the slow imports
+    store_of(load(), store)  # a mistake is told before the slow imports
     logs.configure(verbose=verbose)
     import daemon
 
@@ -82,7 +83,7 @@ def check(
         bool, typer.Option(help="Estimate volume and cost, which itself costs a little on X.")
     ] = True,
 ) -> None:
-    """Validate policies and credentials, and preview each topic's volume and cost."""
+    """Validate policies, store and credentials, and preview each topic's volume and cost."""
     from console.checking import check_all
     from knowledge.policy_file import load_policies
 

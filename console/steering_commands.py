@@ -4,13 +4,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from console.desk_commands import JsonOption, TopicOption, reading
 from console.options import DEFAULT_STORE, StoreOption
+from knowledge.location import Location
 
 if TYPE_CHECKING:
     from knowledge.database import Database
@@ -25,7 +25,7 @@ _ANSWERS = {"y": "yes", "n": "no", "s": "skip", "b": "back", "q": "quit"}
 
 
 @contextmanager
-def _opened(store: Path) -> Iterator["Database"]:
+def _opened(store: Location) -> Iterator["Database"]:
     import structlog
 
     from knowledge.database import Database
@@ -36,14 +36,14 @@ def _opened(store: Path) -> Iterator["Database"]:
         yield database
 
 
-def _steer(store: Path, topic: str | None, *orders: tuple[str, str]) -> None:
+def _steer(store: Location, topic: str | None, *orders: tuple[str, str]) -> None:
     """All of the orders, or none."""
     from console import terminal
     from console.desk import steering, topics
 
     with _opened(store) as database, database.write() as connection:
         chosen = topics.find(connection, topic)
-        told = [steering.steer(connection, store, chosen, *order, time.time()) for order in orders]
+        told = [steering.steer(connection, chosen, *order, time.time()) for order in orders]
     terminal.say(*told)
 
 

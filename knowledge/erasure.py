@@ -118,7 +118,9 @@ def _clear_copies(connection: Connection, platform: str, originals: list[Row[Any
         posts.c.deleted_at.is_(None),
     )
     copies, pruned = [], []
-    for number, id_, text, repost_of, raw in connection.execute(later):
+    for number, id_, text, repost_of, raw in connection.execute(
+        later.execution_options(yield_per=500)
+    ):
         typed = _TYPED_REPOST.match(text[:1000]) if repost_of is None else None
         if typed and any(_copies(typed, row) for row in by_opening.get(typed[2][:_OPENING], ())):
             copies.append(number)

@@ -13,6 +13,10 @@ class BudgetError(TopictrackError):
     """A request was refused because it might exceed a budget or a cap."""
 
 
+class LeaseError(TopictrackError):
+    """A daemon that shares its store has lost its hold on a topic, and must leave it alone."""
+
+
 class SourceError(TopictrackError):
     """A source failed. The message names the source and the cause, and never holds a secret."""
 

@@ -83,7 +83,8 @@ def findings_of(connection: Connection, report: Report) -> Iterator[Finding]:
         )
         .outerjoin(posts, posts.c.number == case((is_post, cast(item, BigInteger))))
         .where(outdated_items.c.run == report.number)
-        .order_by(outdated_items.c.last_day.desc(), item)
+        .order_by(outdated_items.c.last_day.desc().nulls_last(), item)
+        .execution_options(yield_per=500)
     )
     return (Finding(*row) for row in connection.execute(rows))
 

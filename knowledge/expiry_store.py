@@ -59,5 +59,6 @@ def open_archive(connection: Connection, topic: str, archive: str, now: float) -
 
 
 def archives_of(connection: Connection, topic: str) -> Sequence[str]:
-    is_its = topics.c.policy["archive_of"].as_string() == topic
-    return connection.scalars(select(topics.c.topic).where(is_its)).all()
+    # Not by an operator on JSON: PostgreSQL's fail on any policy that holds a NUL.
+    rows = connection.execute(select(topics.c.topic, topics.c.policy).order_by(topics.c.topic))
+    return [name for name, policy in rows if policy.get("archive_of") == topic]

@@ -11,6 +11,7 @@ from knowledge.records import Post, Verdict
 from knowledge.schema import fetches, posts, verdicts
 
 POST_FIELDS = [field.name for field in fields(Post)]
+NEWEST_FIRST = (verdicts.c.created_at.desc(), verdicts.c.post.desc())
 _KNOWN = select(posts.c.id, posts.c.number, posts.c.paid_day, posts.c.deleted_at).where(
     posts.c.platform == bindparam("platform"), posts.c.id.in_(bindparam("ids", expanding=True))
 )

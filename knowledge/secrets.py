@@ -29,6 +29,14 @@ def read_secret(what: str, variable: str, file: Path | None = None) -> str:
     return remember(secret)
 
 
+def is_given(variable: str) -> bool:
+    """Whether the variable, or the systemd credential of that name, is there."""
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    return bool(
+        os.environ.get(variable, "").strip() or (folder and Path(folder, variable).exists())
+    )
+
+
 def _from_file(what: str, path: Path) -> str:
     # The path stays out of the message: it may be the secret itself, pasted in the wrong place.
     try:

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Index, bindparam, func, select, text
 from knowledge import clauses
 from knowledge.clauses import ClauseRecord
 from knowledge.ledger import Account
-from knowledge.posts import Catch, post_from
+from knowledge.posts import NEWEST_FIRST, Catch, post_from
 from knowledge.schema import labels, posts, spend, tracks, verdicts
 from knowledge.times import DAY
 
@@ -24,7 +24,7 @@ _TRACKS = select(tracks.c.topic, tracks.c.source, tracks.c.credential, tracks.c.
     tracks.c.health != "paused",
     (tracks.c.topic == bindparam("topic")) | (tracks.c.credential == bindparam("credential")),
 )
-_SOURCES = select(tracks.c.source).where(tracks.c.topic == bindparam("topic"))
+_SOURCES = select(tracks.c.source).where(tracks.c.topic == bindparam("topic")).order_by("source")
 _PURPOSES = (
     select(spend.c.purpose, func.sum(spend.c.reads))
     .where(spend.c.topic == bindparam("topic"), spend.c.source == bindparam("source"))
@@ -46,7 +46,7 @@ def working_set(
         .select_from(_HELD)
         .where(verdicts.c.topic == topic, verdicts.c.source == source, posts.c.deleted_at.is_(None))
     )
-    rows = list(connection.execute(mine.order_by(verdicts.c.created_at.desc()).limit(most)))
+    rows = list(connection.execute(mine.order_by(*NEWEST_FIRST).limit(most)))
     since = rows[-1].created_at if len(rows) == most else 0
     if since:
         # Adding zero keeps SQLite on the small index of unjudged posts.
@@ -73,7 +73,7 @@ def texts_elsewhere(connection: Connection, topic: str, source: str) -> list[str
     sure = sure.where(verdicts.c.post.not_in(drawn)).where(
         verdicts.c.topic == topic, verdicts.c.source != source, verdicts.c.score > 0.85
     )
-    return list(connection.scalars(sure.order_by(verdicts.c.created_at.desc()).limit(MOST_LENT)))
+    return list(connection.scalars(sure.order_by(*NEWEST_FIRST).limit(MOST_LENT)))
 
 
 def clauses_elsewhere(connection: Connection, topic: str, source: str) -> dict[str, ClauseRecord]:
@@ -117,9 +117,7 @@ def overlaps(connection: Connection, topic: str) -> dict[str, float]:
     if not others:
         return {}
     latest = select(verdicts.c.post).where(verdicts.c.topic == topic, verdicts.c.relevant)
-    mine = connection.scalars(
-        latest.order_by(verdicts.c.created_at.desc()).limit(OVERLAP_SAMPLE)
-    ).all()
+    mine = connection.scalars(latest.order_by(*NEWEST_FIRST).limit(OVERLAP_SAMPLE)).all()
     shared = select(verdicts.c.topic, func.count()).group_by(verdicts.c.topic)
     shared = shared.where(
         verdicts.c.topic.in_(others), verdicts.c.post.in_(mine), verdicts.c.relevant

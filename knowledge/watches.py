@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, func, select
 
 from knowledge.database import insert
-from knowledge.posts import Catch, hold, post_from
+from knowledge.posts import NEWEST_FIRST, Catch, hold, post_from
 from knowledge.schema import posts, readings, verdicts, watches
 
 POST, ACCOUNT = "post", "account"
@@ -50,7 +50,7 @@ class Watchlist(NamedTuple):
     def find(self, connection: Connection, *conditions: Any) -> Sequence[Watched]:
         """What the policy asks for comes first, then what has waited longest."""
         found = WITH_POSTS.where(*self._mine, *conditions)
-        order = (watches.c.origin == POPULAR, watches.c.due_at, watches.c.subject)
+        order = (watches.c.origin == POPULAR, watches.c.due_at.nulls_first(), watches.c.subject)
         return connection.execute(found.order_by(*order)).all()
 
     def figure(self, connection: Connection, of: Any, *conditions: Any) -> Any:
@@ -59,15 +59,21 @@ class Watchlist(NamedTuple):
 
     def popular_authors(self, connection: Connection, least: int) -> Sequence[AnyRow]:
         """The authors with so many popular posts: each with the last, and when it was found."""
-        latest = func.max(watches.c.began_at).label("found_at")  # SQLite gives that row's post
-        return connection.execute(
-            select(posts.c.author_id, watches.c.post, watches.c.subject, latest)
+        author, found_at = posts.c.author_id, watches.c.began_at.label("found_at")
+        latest_first = (watches.c.began_at.desc(), watches.c.subject)
+        place = func.row_number().over(partition_by=author, order_by=latest_first).label("place")
+        popular = func.count().over(partition_by=author).label("popular")
+        ranked = (
+            select(author, watches.c.post, watches.c.subject, found_at, place, popular)
             .join_from(watches, posts, posts.c.number == watches.c.post)
             .where(*self._mine, watches.c.kind == POST, watches.c.origin == POPULAR)
             .where(watches.c.state != PASSED, posts.c.author_id != "")
-            .group_by(posts.c.author_id)
-            .having(func.count() >= least)
-            .order_by(latest.desc())
+            .subquery()
+        ).c
+        return connection.execute(
+            select(*ranked["author_id", "post", "subject", "found_at"])
+            .where(ranked.place == 1, ranked.popular >= least)
+            .order_by(ranked.found_at.desc(), ranked.author_id)
         ).all()
 
     def unseen(
@@ -86,7 +92,7 @@ class Watchlist(NamedTuple):
             .where(verdicts.c.relevant, verdicts.c.quarantine.is_(None), ~seen.exists())
             .where(posts.c.platform == self.platform)
             .where(posts.c.repost_of.is_(None), posts.c.deleted_at.is_(None))
-            .order_by(verdicts.c.created_at.desc())
+            .order_by(*NEWEST_FIRST)
             .limit(most)
         ).all()
 

@@ -73,7 +73,8 @@ def set_scores(connection: Connection, topic: str, scores: Mapping[str, float]) 
 
 def records(connection: Connection, topic: str) -> Iterator[dict[str, Any]]:
     """The pages as they are exported, in the order in which they were fetched."""
-    for row in connection.execute(_in_order(topic, pages)).mappings():
+    every = _in_order(topic, pages).execution_options(yield_per=100)
+    for row in connection.execute(every).mappings():
         yield as_record(row)
 
 

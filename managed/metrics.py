@@ -27,8 +27,14 @@ _GAUGES: dict[str, tuple[str, Select[*tuple[Any, ...]]]] = {
         "1 for the state that a track is in.",
         select(*tracks.c["topic", "source", "health"], literal(1)),
     ),
-    "last_cycle_timestamp_seconds": ("When it last ran.", _by_track(tracks.c.cycled_at, tracks)),
-    "next_cycle_timestamp_seconds": ("When it is due.", _by_track(tracks.c.due_at, tracks)),
+    "last_cycle_timestamp_seconds": (
+        "When it last ran.",
+        _by_track(func.max(tracks.c.cycled_at), tracks),
+    ),
+    "next_cycle_timestamp_seconds": (
+        "When it is due.",
+        _by_track(func.max(tracks.c.due_at), tracks),
+    ),
     "reads": ("Reads spent or reserved.", _by_track(func.sum(spend.c.reads), spend)),
     "dollars": ("Dollars spent or reserved.", _by_track(func.sum(spend.c.dollars), spend)),
     "gap_seconds": ("Time not read.", _by_track(func.sum(gaps.c.end - gaps.c.start), gaps)),

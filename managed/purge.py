@@ -104,7 +104,7 @@ def _batches(
         holders = (topic, *archives_of(connection, topic))
     held = (
         select(posts.c.number, posts.c.id)
-        .group_by(verdicts.c.post)
+        .group_by(verdicts.c.post, posts.c.number)
         .join_from(verdicts, posts, posts.c.number == verdicts.c.post)
         .where(verdicts.c.topic.in_(holders), posts.c.platform == source.platform)
         .where(posts.c.deleted_at.is_(None))

@@ -64,6 +64,7 @@ def on_disk(database):
     return b"".join(file.read_bytes() for file in database.folder.iterdir())
 
 
+@pytest.mark.sqlite
 def test_no_byte_of_a_deleted_post_stays_in_an_open_store(database):
     bring(database, ORIGINAL, REPOST, QUOTE, TYPED)
     assert b"took back" in on_disk(database)

@@ -167,7 +167,8 @@ def test_pseudonyms_hide_everyone_and_follow_the_key(store, export, tmp_path):
     assert "bob" not in first
     post = lines_of(tmp_path / "out.jsonl")[0]
     assert post["clause"] == f"from:{post['author_name']}"
-    assert (store.folder / "pseudonyms.key").stat().st_mode & 0o777 == 0o600
+    if not store.is_shared:
+        assert (store.folder / "pseudonyms.key").stat().st_mode & 0o777 == 0o600
     assert export("out.jsonl", pseudonyms=True).read_text(encoding="utf-8") == first
 
     (tmp_path / "key").write_text("short")

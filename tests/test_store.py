@@ -28,6 +28,7 @@ def test_a_store_from_a_newer_version_is_left_alone(tmp_path):
         Database(tmp_path)
 
 
+@pytest.mark.sqlite
 def test_a_file_that_is_no_store_is_named_and_kept(tmp_path):
     (tmp_path / FILE_NAME).write_text("notes " * 100)
     with pytest.raises(InputError, match="cannot be opened as a store"):

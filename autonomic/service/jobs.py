@@ -29,7 +29,8 @@ class TrackJob(Job):
     def step(self) -> float | None:
         place = self.place
         # A page that was paid for and cannot be stored would be paid for again.
-        if full := symptoms.low_disk(place.database.folder, symptoms.FULL_DISK):
+        is_local = not place.database.is_shared
+        if full := is_local and symptoms.low_disk(place.database.folder, symptoms.FULL_DISK):
             raise TopictrackError(f"{full} Nothing is read until there is room.")
         if self._loop is None:
             track = Track(place.policy, self.shared.source, place.database, place.clock)

@@ -15,6 +15,7 @@ from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from autonomic.loop import back_off
+from knowledge.errors import LeaseError
 
 # Threads start only when all others are busy, and a slow job must never keep another waiting.
 MOST_THREADS = 10_000
@@ -142,6 +143,8 @@ class Schedule:
 def _attempt(job: Job) -> float | None:
     try:
         wait, job.failures = job.step(), 0
+    except LeaseError:  # no fault of the job's, and its topic may be another daemon's by now
+        wait = back_off(1)
     except Exception as error:
         wait = getattr(error, "retry_after", None) or back_off(job.failures)
         job.failures += 1

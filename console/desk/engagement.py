@@ -54,6 +54,7 @@ def records(
         .join_from(readings, posts, posts.c.number == readings.c.post)
         .where(readings.c.topic == topic)
         .order_by(readings.c.post, readings.c.at)
+        .execution_options(yield_per=500)
     )
     for platform, id_, posted_at, at, *figures in connection.execute(taken):
         shown = pseudonyms.post_id(id_) if pseudonyms else id_

@@ -9,6 +9,7 @@ from console.desk.posts import HeldPost
 from knowledge import journal, schema
 from knowledge.database import upsert
 from knowledge.errors import InputError
+from knowledge.posts import NEWEST_FIRST
 from knowledge.records import Entry
 from knowledge.schema import labels, verdicts
 from knowledge.times import HOUR
@@ -70,8 +71,8 @@ def _draw(
     delivered = posts.rows(topic, "delivered")
     for hour in dice.choices(list(hours), list(hours.values()), k=_DRAWS):
         onward = delivered.where(verdicts.c.created_at >= hour * HOUR)
-        one = onward.order_by(verdicts.c.created_at).offset(dice.randrange(hours[hour])).limit(1)
-        [post] = posts.read(connection, one)
+        one = onward.order_by(verdicts.c.created_at, verdicts.c.post).limit(1)
+        [post] = posts.read(connection, one.offset(dice.randrange(hours[hour])))
         if post.label is None and post.number not in skipped:
             return post
     # Nearly all have a label, so they are few.
@@ -81,7 +82,7 @@ def _draw(
 
 def _least_certain(connection: Connection, topic: str, skipped: set[int]) -> HeldPost | None:
     newest = select(verdicts.c.post, verdicts.c.score).where(verdicts.c.topic == topic)
-    recent = newest.order_by(*posts.NEWEST_FIRST).limit(_TEACHABLE).subquery()
+    recent = newest.order_by(*NEWEST_FIRST).limit(_TEACHABLE).subquery()
     unsure = select(recent.c.post).where(recent.c.score.is_not(None))
     unsure = unsure.order_by(func.abs(recent.c.score - 0.5)).limit(_LEAST_CERTAIN)
     wanted = _unasked(posts.rows(topic).where(verdicts.c.post.in_(unsure)), topic, skipped)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, Select, select, text, tuple_
 
 from console.desk.wording import Moment
 from console.exports.selection import Selection
-from knowledge.posts import post_from
+from knowledge.posts import NEWEST_FIRST, post_from
 from knowledge.query import Clause, Searchable, kind_of
 from knowledge.schema import labels, posts, verdicts
 from knowledge.text import fold, tokens, without_cut_end, words_of
@@ -23,7 +23,6 @@ _STRIDE = 4_000  # posts between looks at the clock
 _EXAMPLES_FROM = 1_000  # a clause's newest posts
 _OPENING_WORDS = 9
 _PLACE = tuple_(verdicts.c.created_at, verdicts.c.post)
-NEWEST_FIRST = (verdicts.c.created_at.desc(), verdicts.c.post.desc())
 
 Rows = Select[*tuple[Any, ...]]
 
@@ -93,13 +92,14 @@ def examples(connection: Connection, topic: str, key: str) -> list[HeldPost]:
     """Recent posts that a clause was the first to fetch: a few of each verdict."""
     # The second condition, to the letter, lets the partial index be used.
     fetched = (verdicts.c.clause == key, text("verdicts.clause != ''"))
-    newest = verdicts.c.created_at.desc()
     times = select(verdicts.c.created_at).where(verdicts.c.topic == topic, *fetched)
-    since = connection.scalar(times.order_by(newest).offset(_EXAMPLES_FROM).limit(1)) or 0
+    since = connection.scalar(times.order_by(*NEWEST_FIRST).offset(_EXAMPLES_FROM).limit(1)) or 0
     found = []
     for verdict in VERDICTS[:-1]:
         recent = rows(topic, verdict).where(*fetched, verdicts.c.created_at >= since)
-        found += distinct(read(connection, recent.order_by(newest).limit(10 * EXAMPLES)), EXAMPLES)
+        found += distinct(
+            read(connection, recent.order_by(*NEWEST_FIRST).limit(10 * EXAMPLES)), EXAMPLES
+        )
     return found
 
 

@@ -43,7 +43,9 @@ def sample(connection: Connection, topic: str) -> Sample:
     days = [Day(Moment(number * DAY), *figures) for number, *figures in rows]
     ends = select(func.min(delivered.created_at), func.max(delivered.created_at))
     first, last = map(Moment.of, connection.execute(ends).one())
-    texts = connection.execute(select(delivered.repost_of, delivered.text))
+    texts = connection.execute(
+        select(delivered.repost_of, delivered.text).execution_options(yield_per=500)
+    )
     reposts = sum(original is not None or looks_like_repost(text) for original, text in texts)
     partial = [one for one in days if one.unweighted or one.standing_for > one.weighted]
     return Sample(first, last, reposts, partial)

@@ -1,8 +1,6 @@
 """How each topic is doing. Monitors ask often, so this loads nothing but the store."""
 
-import fcntl
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
@@ -12,6 +10,7 @@ from console.desk.topics import Topic
 from console.desk.wording import Moment
 from knowledge import schema
 from knowledge.times import DAY, HOUR, MINUTE
+from managed.lock import is_tracker_running
 
 OVERDUE = 20 * MINUTE  # a cycle may wait out a rate limit, whose window is a quarter of an hour
 FAILURES_TOLERATED = 2  # in a row: one refusal for going too fast is no reason to wake anyone
@@ -46,18 +45,8 @@ class Status:
     tracks: list[TrackStatus]
 
 
-def is_tracker_running(store: Path) -> bool:
-    try:
-        with (store / "tracker.lock").open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
-
-
-def status(connection: Connection, topic: Topic, now: float, *, is_running: bool) -> Status:
+def status(connection: Connection, topic: Topic, now: float) -> Status:
+    is_running = is_tracker_running(connection, topic.name)
     columns = [column for column in schema.tracks.c if column.name != "graph"]
     rows = connection.execute(select(*columns).filter_by(topic=topic.name).order_by("source")).all()
     if rows and all(row.source == "replay" for row in rows):

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
 from console.desk import decisions, posts, terms
-from console.desk.status import is_tracker_running
 from console.desk.topics import Topic
 from console.desk.wording import counted
 from knowledge import journal, orders, schema
@@ -18,6 +16,7 @@ from knowledge.errors import InputError
 from knowledge.policy import Policy
 from knowledge.query import Clause, spell
 from knowledge.records import Entry
+from managed.lock import is_tracker_running
 
 LONGEST = 500  # characters in a term or clause; networks allow about as many in a whole query
 
@@ -40,9 +39,7 @@ class Suggestion:
     examples: list[posts.HeldPost]
 
 
-def steer(
-    connection: Connection, store: Path, topic: Topic, kind: str, typed: str, now: float
-) -> str:
+def steer(connection: Connection, topic: Topic, kind: str, typed: str, now: float) -> str:
     """Carry out one of `CHECKS`. Returns what will come of it, and when."""
     healths = set(connection.scalars(select(schema.tracks.c.health).filter_by(topic=topic.name)))
     if not healths:
@@ -59,7 +56,7 @@ def steer(
     if healths <= {"ended", "parked"}:
         state = "is parked" if "parked" in healths else "has ended"
         when = f"only if the topic is run again: it {state}"
-    elif is_tracker_running(store):
+    elif is_tracker_running(connection, topic.name):
         when = "at the tracker's next cycle"
     else:
         when = "when the tracker is next started: none is running"

@@ -123,7 +123,7 @@ class Page:
                 topic = topics.find(
                     connection, asked.get("topic") or (topic.name if topic else None)
                 )
-                visit = Visit(connection, self._database.folder, topic, asked, time.time())
+                visit = Visit(connection, topic, asked, time.time())
                 template, status, variables = view.name, 200, view.make(visit)
             except InputError as fault:
                 template, status, variables = "refused", 400, {"refusal": str(fault)}
@@ -149,9 +149,7 @@ class Page:
         try:
             with self._database.write() as connection:
                 topic = topics.find(connection, asked.get("topic"))
-                told = _carry_out(
-                    Visit(connection, self._database.folder, topic, form, time.time())
-                )
+                told = _carry_out(Visit(connection, topic, form, time.time()))
             self._messages.append(Message(key, told, is_refusal=False))
         except InputError as fault:
             self._messages.append(Message(key, f"Not done: {fault}.", is_refusal=True))
@@ -163,7 +161,7 @@ def _carry_out(visit: Visit) -> str:
     action = visit.choice("action", ("", "on", "off", *steering.CHECKS))
     if action in steering.CHECKS:
         subject = visit.asked.get("subject", "")
-        return steering.steer(connection, visit.store, topic, action, subject, visit.now)
+        return steering.steer(connection, topic, action, subject, visit.now)
     if not action or (number := visit.number("subject")) is None:
         raise InputError("the form does not say what to do")
     use = visit.choice("use", ("chosen", "random"))

@@ -8,7 +8,6 @@ of `parts`, `plots` and `controls`.
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
@@ -25,7 +24,7 @@ from console.desk import (
     volume,
 )
 from console.desk.graph import graph
-from console.desk.status import Status, is_tracker_running, status
+from console.desk.status import Status, status
 from console.desk.topics import Topic
 from console.review import layout
 from console.review.engagement import engagement_view
@@ -45,14 +44,12 @@ class Visit:
     """What a view is made from."""
 
     connection: Connection
-    store: Path
     topic: Topic
     asked: Mapping[str, str]  # the query string, or the form
     now: float
 
     def status(self) -> Status:
-        is_running = is_tracker_running(self.store)
-        return status(self.connection, self.topic, self.now, is_running=is_running)
+        return status(self.connection, self.topic, self.now)
 
     def choice(self, name: str, choices: tuple[str, ...]) -> str:
         """The first by default."""

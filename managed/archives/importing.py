@@ -93,13 +93,14 @@ def _add(connection: Connection, topic: str, batch: list[Post], now: float) -> C
 def _save(connection: Connection, batch: list[Post]) -> None:
     """Store the new posts, through the driver: SQLAlchemy's work on each row doubles the time."""
     saving = insert(posts).on_conflict_do_nothing().compile(connection, column_keys=POST_FIELDS)
-    names = saving.positiontup or []
+    names = saving.positiontup or POST_FIELDS
     values_of, links = attrgetter(*names), names.index("links")
     values = [
         (*row[:links], orjson.dumps(row[links]).decode(), *row[links + 1 :])
         for row in map(values_of, batch)
     ]
-    connection.exec_driver_sql(str(saving), values)
+    given = values if saving.positional else [dict(zip(names, row, strict=True)) for row in values]
+    connection.exec_driver_sql(str(saving), given)
 
 
 def _told_apart(connection: Connection, batch: list[Post]) -> list[Post]:

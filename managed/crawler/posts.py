@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from knowledge import text
+from knowledge.posts import NEWEST_FIRST
 from knowledge.schema import posts, verdicts
 from managed.crawler.topic_model import FEWEST_POSTS, TopicModel
 from managed.web.urls import host_of, resolved
@@ -44,7 +45,7 @@ def _judged(connection: Connection, topic: str, *, relevant: bool) -> Sequence[R
         .join_from(verdicts, posts, posts.c.number == verdicts.c.post)
         .where(verdicts.c.topic == topic, verdicts.c.relevant == relevant)
         .where(verdicts.c.quarantine.is_(None), posts.c.deleted_at.is_(None))
-        .order_by(verdicts.c.created_at.desc())
+        .order_by(*NEWEST_FIRST)
         .limit(LATEST_POSTS)
     )
     return connection.execute(

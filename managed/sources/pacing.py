@@ -1,15 +1,22 @@
-"""Rate limits, shared by every topic that uses a source, first come first served."""
+"""Rate limits, shared by every topic that uses a source, first come first served.
 
+On a shared store they are counted there, over all its daemons and commands.
+"""
+
+import itertools
 import json
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from knowledge import service_state
+from knowledge.database import Database
 from knowledge.errors import TemporaryError
 from knowledge.times import HOUR, MINUTE
 from managed.formats import moment_from
@@ -26,12 +33,27 @@ class Rate(NamedTuple):
     seconds: float
 
 
+_places = ContextVar[Iterator[tuple[Database, str]] | None]("places", default=None)
+
+
+@contextmanager
+def counted_in(database: Database, account: str) -> Iterator[None]:
+    """While a source is opened: its pacers, known by their order, keep count in a shared store."""
+    places = ((database, f"pace {number} of {account}") for number in itertools.count(1))
+    earlier = _places.set(places if database.is_shared else None)
+    try:
+        yield
+    finally:
+        _places.reset(earlier)
+
+
 class Pacer:
     """Keeps to the documented rates, and to what the server says of its own count."""
 
     def __init__(self, source: str, clock: Clock, *rates: Rate, file: Path | None = None) -> None:
         """A `file` carries a long quota's count across restarts, and between commands."""
         self._file = file
+        self._place = next(places) if (places := _places.get()) else None
         self._source = source
         self._clock = clock
         self._rates = rates
@@ -42,19 +64,16 @@ class Pacer:
 
     def take(self, caller: str) -> None:
         """Wait briefly for a turn, or raise with the time at which this caller's comes."""
-        with self._lock:
+        with self._counting():
             now = self._clock()
-            if self._file:
-                with suppress(FileNotFoundError, ValueError):  # a crash may have cut it short
-                    self._sent = deque(json.loads(self._file.read_text()), self._sent.maxlen)
             turn = self._turn(caller, now)
-            if turn - now > LONGEST_SLEEP:
+            if is_refused := turn - now > LONGEST_SLEEP:
                 self._waiting[caller] = turn
-                raise self._limited(turn - now)
-            self._waiting.pop(caller, None)
-            self._sent.append(turn)
-            if self._file:
-                self._file.write_text(json.dumps(list(self._sent)))
+            else:
+                self._waiting.pop(caller, None)
+                self._sent.append(turn)
+        if is_refused:
+            raise self._limited(turn - now)
         if turn > now:
             time.sleep(turn - now)
 
@@ -71,9 +90,38 @@ class Pacer:
             self.pause(reset)
 
     def pause(self, seconds: float) -> TemporaryError:
-        with self._lock:
+        with self._counting():
             self._paused_until = max(self._paused_until, self._clock() + seconds)
         return self._limited(seconds)
+
+    @contextmanager
+    def _counting(self) -> Iterator[None]:
+        """Bring the count up to date, and keep what the caller makes of it."""
+        with self._lock:
+            if self._file:
+                with suppress(FileNotFoundError, ValueError):  # a crash may have cut it short
+                    self._sent = deque(json.loads(self._file.read_text()), self._sent.maxlen)
+            if self._place:
+                with self._in_store(*self._place):
+                    yield
+            else:
+                yield
+                if self._file:
+                    self._file.write_text(json.dumps(list(self._sent)))
+
+    @contextmanager
+    def _in_store(self, database: Database, name: str) -> Iterator[None]:
+        with database.write() as connection:
+            kept = service_state.recall(connection, "", name)
+            sent, self._waiting, self._paused_until = kept or ([], {}, 0)
+            # A file has the calls from before the store was copied.
+            calls = sorted({*sent, *self._sent}) if self._file else sent
+            oldest = self._clock() - max(rate.seconds for rate in self._rates)
+            self._sent = deque((at for at in calls if at > oldest), self._sent.maxlen)
+            yield
+            service_state.keep(
+                connection, "", name, (self._sent, self._waiting, self._paused_until)
+            )
 
     def _turn(self, caller: str, now: float) -> float:
         self._waiting = {who: due for who, due in self._waiting.items() if now < due + PLACE_KEPT}

@@ -4,9 +4,12 @@ import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from knowledge.database import Database
 from knowledge.errors import InputError, SourceError
 from knowledge.policy import Policy
 from knowledge.source_settings import MastodonSettings, SourceSettings, XSettings
+from managed.sources.base import Source
+from managed.sources.pacing import counted_in
 from managed.sources.registry import open_source
 
 Key = tuple[str, str]  # a source's name, and its server where there can be several
@@ -53,12 +56,20 @@ def _merged(settings: SourceSettings, other: SourceSettings) -> SourceSettings:
     return settings.model_copy(update=changes)
 
 
+def open_on(
+    database: Database, name: str, settings: SourceSettings, clock: Callable[[], float]
+) -> Source:
+    """A source whose rate limits hold for all who share the store."""
+    with counted_in(database, " ".join(key_of(name, settings)).strip()):
+        return open_source(name, settings, database.folder, clock)
+
+
 class SharedSource:
     def __init__(
-        self, name: str, settings: SourceSettings, folder: Path, clock: Callable[[], float]
+        self, name: str, settings: SourceSettings, database: Database, clock: Callable[[], float]
     ) -> None:
         self._opened_with = self._last_look = _with_file_dates(settings)
-        self.source = open_source(name, settings, folder, clock)
+        self.source = open_on(database, name, settings, clock)
         self._clock = clock
         self._lock = threading.Lock()
         self._is_sound = False

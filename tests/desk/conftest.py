@@ -16,7 +16,9 @@ from knowledge.ledger import Account
 from knowledge.policy import Policy
 from knowledge.query import Clause
 from knowledge.records import Cost, Entry, Post, Verdict
+from knowledge.share import LeasedShare
 from knowledge.times import DAY, HOUR, Span
+from managed.lock import only_one
 
 MARKUP = '<img src=x onerror="document.title=1"> [bold]red[/bold] \x1b[31m\x9b \u202eevil\r\nline'
 # id, text, the clause that fetched it, score
@@ -100,6 +102,23 @@ def _add_query(connection, track, began):
         Entry("rival story", "it could be a topic of its own", "#golf"),
     ]
     journal.record(connection, *track, began + DAY, later)
+
+
+@pytest.fixture
+def tracker(database):
+    """A context in which the store takes a tracker to be running."""
+
+    @contextmanager
+    def tracker():
+        if not database.is_shared:
+            with only_one(database.folder):
+                yield
+            return
+        with closing(LeasedShare(database)) as share:
+            share.want(["flood"])
+            yield
+
+    return tracker
 
 
 @pytest.fixture

@@ -2,17 +2,17 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from knowledge import erasure, schema, tracks
 from knowledge.errors import InputError
 from knowledge.times import HOUR
-from managed.lock import only_one
 
 
-def test_status_gives_every_figure(run, database):
-    with only_one(database.folder):
+def test_status_gives_every_figure(tracker, run, database):
+    with tracker():
         [topic] = json.loads(run("status", "--json"))["topics"]
         text = run("status")
     kinds = {"seed": 2, "expansion": 3, "imported": 0, "rejected": 2, "quarantined": 1, "erased": 0}
@@ -40,12 +40,14 @@ def test_status_gives_every_figure(run, database):
         ("out of budget", 0, 0, True, "out of budget", 3),
     ],
 )
-def test_status_exits_by_health(run, database, stored, late, failures, is_running, health, code):
+def test_status_exits_by_health(
+    tracker, run, database, stored, late, failures, is_running, health, code
+):
     at, memory = time.time() - late, tracks.Memory(0, failures=failures).to_json()
     with database.write() as connection:
         row = {"health": stored, "due_at": at, "cycled_at": at, "memory": memory}
         tracks.update(connection, "flood", "bluesky", **row)
-    with only_one(database.folder if is_running else database.folder.parent):
+    with tracker() if is_running else nullcontext():
         assert json.loads(run("status", "--json", code=code))["topics"][0]["health"] == health
 
 

@@ -14,7 +14,6 @@ from knowledge.database import Database
 from knowledge.errors import InputError
 from knowledge.policy import Policy
 from managed.clock import VirtualClock
-from managed.lock import only_one
 from managed.sources import simulated
 from managed.sources.replay import ReplaySource
 
@@ -24,9 +23,9 @@ def stored(database, *columns):
         return [tuple(row) for row in connection.execute(select(*columns))]
 
 
-def test_each_intervention_is_ordered_and_journalled(run, database):
+def test_each_intervention_is_ordered_and_journalled(tracker, run, database):
     assert "none is running" in run("pin", "Bridge  -Toll")
-    with only_one(database.folder):
+    with tracker():
         assert "retires sandbags. This applies at the tracker's next" in run("ban", "#Sandbags")
     for command in (["unpin", "bridge"], ["unban", "GIVEAWAY"], ["rollback", "1"], ["pause"]):
         run(*command)
@@ -96,7 +95,7 @@ def test_the_real_loop_obeys(tmp_path):
         def query_after(kind, subject=""):
             with database.write() as connection:
                 topic = topics.find(connection, None)
-                steering.steer(connection, tmp_path, topic, kind, subject, clock.now)
+                steering.steer(connection, topic, kind, subject, clock.now)
             loop.cycle()
             with database.read() as connection:
                 return set(terms.versions(connection, "demo")[-1].clauses) - {simulated.SEED}

@@ -196,6 +196,7 @@ def test_what_was_removed_does_not_come_back(database, action):
     assert held(database, "other") == set(POSTS)
 
 
+@pytest.mark.sqlite
 def test_deleting_leaves_no_text_on_the_disk(database):
     (database.folder / "posts.jsonl").unlink()
     run(database, action="delete")

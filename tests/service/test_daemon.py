@@ -93,12 +93,13 @@ def test_life_under_systemd(stack, tmp_path, database, pager):
     )
     hear("READY=1")
     hear("WATCHDOG=1")
-    second = stack.enter_context(Daemon(folder, store=database.folder))
     eventually(lambda: held(database) == ids_of(double))
     metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
     assert f'topictrack_posts{{topic="flood"}} {len(double.posts)}.0' in metrics
-    assert second.finish() == 1
-    assert "already running" in second.said[-1]
+    if not database.is_shared:
+        second = stack.enter_context(Daemon(folder, store=database.folder))
+        assert second.finish() == 1
+        assert "already running" in second.said[-1]
 
     (folder / "flood.yaml").write_text("seeds: [#flood]")
     daemon.send_signal(signal.SIGHUP)
@@ -146,6 +147,7 @@ def test_a_seed_and_a_server_are_enough_and_sigterm_finishes_the_page(stack, dat
     assert len(held(database)) == 40
 
 
+@pytest.mark.sqlite
 def test_a_store_that_cannot_grow_is_outlasted(stack, tmp_path, database, pager):
     double = stack.enter_context(DOUBLES["mastodon-tags"](recent(), time.time))
     answer, is_limited = double.answer, threading.Event()

@@ -2,6 +2,8 @@
 
 from alembic import op
 
+from knowledge.postgres import triggers
+
 revision = "0003"
 down_revision = "0002"
 
@@ -36,6 +38,10 @@ def _count(row: str, kind: str, step: int, rows: str = "WHERE true") -> str:
 
 
 def upgrade() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        for statement in triggers.counting(_kind("held")):
+            op.execute(statement)
+        return
     add = _count("NEW", _kind_unless_erased("NEW"), 1)
     subtract = _count("OLD", _kind_unless_erased("OLD"), -1)
     has_moved = f"{_counted_by('OLD')} != {_counted_by('NEW')}"

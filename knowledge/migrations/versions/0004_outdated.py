@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from knowledge.postgres import triggers
+
 revision = "0004"
 down_revision = "0003"
 
@@ -36,8 +38,13 @@ def upgrade() -> None:
         sa.Column("item", sa.Text, primary_key=True),
     )
     for table, item in (("verdicts", "CAST(NEW.post AS TEXT)"), ("pages", "NEW.url")):
+        removed = f"EXISTS (SELECT 1 FROM removed_items WHERE topic = NEW.topic AND item = {item})"
+        if op.get_bind().dialect.name == "postgresql":
+            for statement in triggers.keeping_out(table, removed):
+                op.execute(statement)
+            continue
         op.execute(
             f"""CREATE TRIGGER keep_out_of_{table} BEFORE INSERT ON {table}
-            WHEN EXISTS (SELECT 1 FROM removed_items WHERE topic = NEW.topic AND item = {item})
+            WHEN {removed}
             BEGIN SELECT RAISE(IGNORE); END"""
         )
