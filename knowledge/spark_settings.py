@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from knowledge.settings import Section
+from knowledge.source_settings import KafkaCluster, KafkaTopic
 
 
 def _folder(path: Path) -> Path:
@@ -20,14 +21,8 @@ def _folder(path: Path) -> Path:
 Folder = Annotated[Path, AfterValidator(_folder)]
 
 
-class SparkKafka(Section):
-    servers: tuple[str, ...] = Field(min_length=1, description="Brokers, each as `host:port`.")
-    topics: tuple[str, ...] = Field(
-        min_length=1, description="Kafka topics in which each message is one line of JSON."
-    )
-    options_file: Path | None = Field(
-        default=None, description="A file of `name=value` lines for the consumer, such as a login."
-    )
+class SparkKafka(KafkaCluster):
+    topic: KafkaTopic = Field(description="The Kafka topic, in which a message is a line of JSON.")
 
 
 class Spark(Section):

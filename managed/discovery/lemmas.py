@@ -35,6 +35,16 @@ class Said(NamedTuple):
         return cls(tokens[:MOST_TOKENS], " ".join(words), author)
 
 
+class Voice(NamedTuple):
+    """A post that no store holds, with what names it."""
+
+    created_at: float
+    platform: str
+    id: str
+    repost_of: str | None
+    said: Said
+
+
 class Lemmatised(NamedTuple):
     content: dict[str, str]  # each lemma that is no stop word, with a spelling of it
     hashtags: list[str]
