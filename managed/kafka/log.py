@@ -3,6 +3,7 @@
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from itertools import accumulate
 from typing import NamedTuple
 
 from knowledge.source_settings import KafkaSettings
@@ -11,6 +12,8 @@ from managed.kafka.client import Client, Consumer, KafkaError, KafkaException, T
 _BATCH = 2_000
 _PROBE = 15  # messages whose middle time stands for a place in a partition
 _SCAN = 500  # messages that are quicker to read than to search
+# A new message that is put before a cursor is lost, while an old one after it is only read again.
+_CAUTION = 10
 
 Offsets = list[int]  # one for each partition
 
@@ -92,7 +95,8 @@ class Log:
                     ranges[one] = range(ranges[one].start, probes[one].stop)
         offsets = []
         for one, stamps in self._stamps(ranges, deadline).items():
-            earlier = sum(stamp < at for _, stamp in stamps)
+            gains = list(accumulate((1 if t < at else -_CAUTION for _, t in stamps), initial=0))
+            earlier = gains.index(max(gains))
             offsets.append(stamps[earlier - 1][0] + 1 if earlier else ranges[one].start)
         return offsets
 

@@ -5,10 +5,16 @@ The Python client cannot steer the mock, so this calls `rdkafka_mock.h` in the l
 
 import ctypes
 import json
+import select
+import socket
+import ssl
+import threading
 import time
 from collections import namedtuple
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
@@ -102,6 +108,34 @@ class Cluster:
         finally:
             consumer.close()
         return heard
+
+
+@contextmanager
+def behind_tls(cluster, certificate, key):
+    """The mock has no TLS, so a relay gives its one broker some. Yields the port."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    broker = ("127.0.0.1", int(cluster.brokers.rpartition(":")[2]))
+
+    class Relay(BaseRequestHandler):
+        def handle(self):
+            with (
+                suppress(OSError),
+                context.wrap_socket(self.request, server_side=True) as outer,
+                socket.create_connection(broker) as inner,
+            ):
+                other = {outer: inner, inner: outer}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(2**16):
+                    other[ready].sendall(data)
+
+    with ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        cluster.steer("broker_set_host_port", 1, b"localhost", server.server_address[1])
+        try:
+            yield server.server_address[1]
+        finally:
+            server.shutdown()
 
 
 def as_message(post):

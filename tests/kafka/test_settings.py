@@ -1,5 +1,6 @@
 """Settings, secrets, and what is said when a connection cannot be made."""
 
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ from knowledge.errors import InputError, PermanentError, SourceError
 from knowledge.kafka_settings import KafkaSink
 from knowledge.policy_file import load_policy
 from managed.kafka.sink import Sink
+from tests.doubles.kafka import Cluster, behind_tls
 
 
 @pytest.mark.parametrize(
@@ -66,6 +68,20 @@ def test_a_failed_login_is_named_without_its_password(cluster, monkeypatch, capf
     with pytest.raises(SourceError, match="SASL") as refusal:
         Sink(settings).verify()
     assert "hunter2" not in f"{refusal.value} {capfd.readouterr()}"
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_tls_needs_a_trusted_certificate_of_the_brokers_name(stack, tmp_path):
+    pem, key = tmp_path / "broker.pem", tmp_path / "broker.key"
+    making = "openssl req -x509 -nodes -subj /CN=localhost -newkey rsa:2048"
+    subprocess.run([*making.split(), "-out", pem, "-keyout", key], check=True, capture_output=True)
+    port = stack.enter_context(behind_tls(stack.enter_context(Cluster()), pem, key))
+    own = {"certificate_file": pem, "key_file": key}
+    sink = Sink(KafkaSink(brokers=f"localhost:{port}", ca_file=pem, **own))
+    assert sink.send("posts", [("key", {"id": "1"})]) == ([0], [], None)
+    for host, trust in (("localhost", {"tls": True}), ("127.0.0.1", {"ca_file": pem})):
+        with pytest.raises(SourceError, match="Check `tls` and the certificates"):
+            Sink(KafkaSink(brokers=f"{host}:{port}", timeout=1, **trust)).verify()
 
 
 def test_an_unreadable_certificate_is_named(cluster, tmp_path):

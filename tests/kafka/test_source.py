@@ -104,6 +104,13 @@ def test_a_window_deep_in_the_log_is_found_despite_stray_timestamps(double, reop
     assert read(reopen(double), START, START + 100) == ids(posts[7_200:7_300])
 
 
+def test_without_its_marks_late_messages_do_not_push_out_a_punctual_one(double, reopen):
+    """As when a daemon on another machine takes the topic over."""
+    moments = (START - 50, START + 1, START - 40, START - 30, START + 2)
+    double.add([post(4 * n, at) for n, at in enumerate(moments)])
+    assert read(reopen(double), *WINDOW) == ids(double.posts[1:])
+
+
 @pytest.mark.parametrize("every", [0, 1])
 def test_a_flood_is_read_in_stretches_that_fit(every, double, reopen):
     """Even when all its messages share one timestamp, and are larger than was expected."""
