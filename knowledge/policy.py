@@ -17,9 +17,12 @@ from pydantic import (
 from knowledge.dates import parse_end, parse_moment
 from knowledge.errors import InputError
 from knowledge.expiry_settings import Rules
+from knowledge.kafka_settings import KafkaSink
 from knowledge.query import Clause, term_from
 from knowledge.settings import Budget, Section
 from knowledge.source_settings import Sources, Variable
+from knowledge.spark_settings import Spark
+from knowledge.store_settings import Store
 from knowledge.watch_settings import Watch, watch_in_policy
 from knowledge.web_settings import Web, web_in_policy
 
@@ -146,6 +149,13 @@ class Policy(Section):
     )
     outdated: Rules = Field(default=(), description="Rules for posts and pages that have expired.")
     alerts: Alerts = Field(default=Alerts(), description="Where the addresses for alerts are kept.")
+    store: Store | None = Field(
+        default=None, description="Keep the topic in PostgreSQL, which several daemons can share."
+    )
+    kafka: KafkaSink | None = Field(
+        default=None, description="Publish judged posts and query changes to Kafka."
+    )
+    spark: Spark | None = Field(default=None, description="The job that `topictrack spark` runs.")
 
     @field_validator("seeds", "languages", "pinned", "banned")
     @classmethod
