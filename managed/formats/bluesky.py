@@ -23,6 +23,7 @@ from managed.formats import (
 
 PLATFORM = "bluesky"
 POSTS = "app.bsky.feed.post"
+_DOT = ord(".")  # `in` finds a number in bytes several times as fast as it finds bytes
 
 
 def recognises(record: Any) -> bool:
@@ -122,8 +123,8 @@ def with_whole_links(text: str, cut: dict[int, tuple[int, str]]) -> str:
     """`cut` gives, by the byte at which a link is shown, where that ends and the link itself."""
     encoded, pieces, done = text.encode(), [], 0
     for start, (end, link) in sorted(cut.items()):
-        shown = encoded[start:end].removesuffix(b"...")
-        if start >= done and b"." in shown and shown in link.encode():
-            pieces += [encoded[done:start], link.encode()]
+        shown, whole = encoded[start:end].removesuffix(b"..."), link.encode()
+        if start >= done and _DOT in shown and whole.find(shown) >= 0:
+            pieces += [encoded[done:start], whole]
             done = end
     return b"".join([*pieces, encoded[done:]]).decode(errors="replace")

@@ -17,6 +17,8 @@ from managed.formats import LAST_MOMENT
 from managed.formats.bluesky import POSTS, with_whole_links
 
 _IGNORED_IN_LINKS = re.compile(r"[\t\r\n]")  # by `urlsplit`, as by browsers
+# Enough to tell authors apart. With the rest, every post on Bluesky would hold the word `did`.
+AUTHOR_PART = slice(-8, None)
 _Name = Annotated[str, Meta(min_length=1)]
 
 
@@ -29,13 +31,9 @@ def line_of(text: str, author: str, links: Sequence[str]) -> str:
     if "&" in text and (plain := html.unescape(bare := LINK.sub(" ", text))) != bare:
         text = f"{text} {plain}"  # as `tokens` reads it
     if links:
-        text = f"{text} {_IGNORED_IN_LINKS.sub('', ' '.join(links))}"
-    return f"{text} {as_one_word(author)}"
-
-
-def as_one_word(author: str) -> str:
-    """Or else every post on Bluesky would hold the word `did`."""
-    return author.replace(":", "")
+        linked = " ".join(links)
+        text = f"{text} {linked if linked.isprintable() else _IGNORED_IN_LINKS.sub('', linked)}"
+    return f"{text} {author.lower()[AUTHOR_PART]}"
 
 
 class _Link(Struct, gc=False):
@@ -113,14 +111,12 @@ def _line(author: str, commit: _Commit) -> str | None:
         for facet in record.facets:
             for feature in facet.features:
                 if feature.uri:
-                    if len(facet.features) > 1:
-                        return None
                     links.append(feature.uri)
                     cut[facet.index.start] = (facet.index.end, feature.uri)
         if cut:
             text = with_whole_links(text, cut)
     if embed := record.embed:
-        if embed.external:
+        if embed.external and embed.external.uri not in links:
             links.append(embed.external.uri)
         if embed.media and embed.media.external:
             links.append(embed.media.external.uri)

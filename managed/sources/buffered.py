@@ -23,12 +23,12 @@ from knowledge.times import MINUTE, Span
 from managed.sources.base import Page, Source
 from managed.sources.pacing import Clock
 from managed.sources.sieve import Wanted
-from managed.sources.stretch import MICRO, Parse, Stretch
+from managed.sources.stretch import MICRO, Parse, Stretch, between
 from managed.sources.transport import decoded
 
 _LONGEST_READ = 10 * MINUTE * MICRO
 _MOST_STRETCHES = 1_000
-_DELETIONS_REMEMBERED = 100_000
+_DELETIONS_REMEMBERED = 100_000  # or one for each kilobyte of a larger buffer
 
 
 class NotKeptError(Exception):
@@ -84,9 +84,8 @@ class BufferedSource(Source):
             if stretch is None:
                 break
             low = max(start, stretch.start)
-            likely = [one for one in stretch.likely(needles) if low <= one[0] < reached]
             refused: list[tuple[int, str]] = []
-            for at, post in self._posts_in(likely, refused):
+            for at, post in self._posts_in(stretch.likely(needles, low, reached), refused):
                 # Pages run backwards, so a deletion is met before its post.
                 is_out = (at, post.id) >= given or hash(post.id) in self._deleted
                 if is_out or not query.matches(Searchable(post)):
@@ -96,8 +95,9 @@ class BufferedSource(Source):
                     break
                 posts.setdefault(post.id, post)
                 given = at, post.id
-            deleted += [id_ for at, id_ in stretch.deleted if low <= at < reached]
-            unreadable += [why for at, why in stretch.unreadable + refused if low <= at < reached]
+            deleted += between(stretch.deleted, low, reached)
+            unreadable += between(stretch.unreadable, low, reached)
+            unreadable += [reason for at, reason in refused if at >= low]
             reached = low
         kept = max(min(self._replay, self._clock() - self._earliest), 0)
         self.capabilities = replace(self.capabilities, look_back=kept)
@@ -111,7 +111,7 @@ class BufferedSource(Source):
         )
 
     def _posts_in(
-        self, messages: list[tuple[int, bytes]], refused: list[tuple[int, str]]
+        self, messages: Iterator[tuple[int, bytes]], refused: list[tuple[int, str]]
     ) -> Iterator[tuple[int, Post]]:
         """By falling id within a moment. `refused` gets those whose fault a skim did not show."""
         for at, group in groupby(messages, itemgetter(0)):
@@ -152,5 +152,5 @@ class BufferedSource(Source):
             total -= kept.pop(0).size
         self._stretches = kept
         self._deleted.update(dict.fromkeys(hash(id_) for _, id_ in stretch.deleted))
-        if len(self._deleted) > _DELETIONS_REMEMBERED:
-            self._deleted = dict.fromkeys(list(self._deleted)[-_DELETIONS_REMEMBERED // 2 :])
+        if len(self._deleted) > (most := max(_DELETIONS_REMEMBERED, self._most_bytes // 1_000)):
+            self._deleted = dict.fromkeys(list(self._deleted)[-most // 2 :])

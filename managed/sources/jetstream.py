@@ -33,7 +33,7 @@ class JetstreamSource(BufferedSource):
             lookup_size=LIKE["bluesky"].lookup_size,
             look_back=max(settings.replay_hours * HOUR - _MARGIN, _MARGIN),
             delay=10,
-            page_sizes=(1, 1_000),
+            page_sizes=(10, 1_000),
             poll_waits=(30, 5 * MINUTE),  # waiting saves nothing: every event is read anyway
         )
         super().__init__(format_.parse, settings.buffer_megabytes, settings.timeout, clock)

@@ -5,21 +5,24 @@ A needle is the outline of a word. A clause can match only where each of its nee
 
 import threading
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, reduce
 from string import ascii_lowercase
 
 import numpy as np
-from ahocorasick_rs import BytesAhoCorasick
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 from numpy.typing import NDArray
 
 from knowledge.query import AUTHOR, DOMAIN, Query
 from knowledge.times import MINUTE
-from managed.formats.skimming import as_one_word
+from managed.formats.skimming import AUTHOR_PART
 from managed.sources.outline import END, outline
 
 Needles = frozenset[bytes]
+Rows = NDArray[np.int32]
+_NO_ROWS = np.empty(0, np.int32)
 _STANDS_FOR = 15 * MINUTE  # longer than a topic waits between polls
 _TELLING = 4  # bytes; a shorter word is found so often that it is not worth looking for as well
+_MOST_FOR_A_TABLE = 3_000  # needles; a full table scans twice as fast, and takes some 10 MB
 _IS_LETTER = np.isin(np.arange(256), list(ascii_lowercase.encode()))
 
 
@@ -55,20 +58,21 @@ class Sieve:
         self._unexpected: set[bytes] = set()
         self._found = dict(self._scan(expected))
 
-    def rows(self, clauses: list[Needles]) -> set[int]:
-        """The lines that hold all the needles of any one clause."""
+    def rows(self, clauses: list[Needles]) -> Rows:
+        """The lines that hold all the needles of any one clause, in order."""
         if new := frozenset().union(*clauses) - self._expected - self._unexpected:
             self._found.update(dict(self._scan(new)))
             self._unexpected |= new
-        rows: set[int] = set()
-        for needles in clauses:
-            if not needles:
-                return set(range(len(self._ends)))
-            if self._found.keys() >= needles:
-                rows |= set.intersection(*(set(self._found[one].tolist()) for one in needles))
-        return rows
+        if not all(clauses):
+            return np.arange(len(self._ends), dtype=np.int32)
+        found = [
+            reduce(np.intersect1d, map(self._found.__getitem__, needles))
+            for needles in clauses
+            if self._found.keys() >= needles
+        ]
+        return np.unique(np.concatenate(found)) if found else _NO_ROWS
 
-    def _scan(self, needles: Needles) -> Iterator[tuple[bytes, NDArray[np.int32]]]:
+    def _scan(self, needles: Needles) -> Iterator[tuple[bytes, Rows]]:
         if not needles or not self._outlines:
             return
         listed, automaton = _automaton(needles)
@@ -91,13 +95,14 @@ class Sieve:
 @lru_cache(maxsize=4)
 def _automaton(needles: Needles) -> tuple[list[bytes], BytesAhoCorasick]:
     listed = list(needles)
-    return listed, BytesAhoCorasick(listed)
+    kind = Implementation.DFA if len(listed) <= _MOST_FOR_A_TABLE else None
+    return listed, BytesAhoCorasick(listed, implementation=kind)
 
 
 @lru_cache(maxsize=10_000)
 def _needles_of(terms: tuple[str, ...]) -> Needles:
     values = (
-        as_one_word(term.removeprefix(AUTHOR))
+        term.removeprefix(AUTHOR).lower()[AUTHOR_PART]
         if term.startswith(AUTHOR)
         else term.removeprefix(DOMAIN)
         for term in terms

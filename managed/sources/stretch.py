@@ -3,9 +3,13 @@
 Times here are the feed's own: microseconds since the epoch at which its server saw a message.
 """
 
-from collections.abc import Callable, Sequence
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from managed.formats import Parsed, bluesky
 from managed.formats.skimming import line_of, skim_events
@@ -35,7 +39,7 @@ class Stretch:
         self.unreadable: list[tuple[int, str]] = []
         self._parse = parse
         self._most_bytes = most_bytes
-        self._times: list[int] = []
+        self._times = array("q")
         self._messages: list[bytes] = []
         self._outlines: list[bytes] = []
 
@@ -66,7 +70,7 @@ class Stretch:
             for row, line in enumerate(skimmed)
         ]
         kept = list(compress(messages, lines))
-        self._times += compress(times, lines)
+        self._times.fromlist(list(compress(times, lines)))
         self._messages += kept
         self.size += sum(map(len, kept)) + _OVERHEAD * len(kept)
         for first in range(0, len(lines), _LINES_AT_ONCE):
@@ -77,11 +81,16 @@ class Stretch:
         self.end = end
         self._sieve = Sieve(b"".join(self._outlines), expected)
         self._outlines = []
+        self.deleted.sort()
+        self.unreadable.sort()
 
-    def likely(self, clauses: list[Needles]) -> list[tuple[int, bytes]]:
-        """The messages that could match one of the clauses, newest first."""
-        rows = self._sieve.rows(clauses) if self._messages else ()
-        return sorted([(self._times[row], self._messages[row]) for row in rows], reverse=True)
+    def likely(self, clauses: list[Needles], start: int, end: int) -> Iterator[tuple[int, bytes]]:
+        """The messages between those times that could match one of the clauses, newest first."""
+        if self._messages and len(rows := self._sieve.rows(clauses)):
+            times = np.frombuffer(self._times, np.int64)[rows]
+            inside = np.flatnonzero((start <= times) & (times < end))
+            for row in rows[inside[times[inside].argsort(kind="stable")]][::-1]:
+                yield self._times[row], self._messages[row]
 
     def _parsed_line(self, at: int, message: bytes) -> str:
         parsed = self._parse(decoded(message))
@@ -93,8 +102,11 @@ class Stretch:
             self.size += _OVERHEAD
         if not parsed.posts:
             return ""
-        lines = (
-            line_of(post.text, f"{post.author_id} {post.author_name or ''}", post.links)
-            for post in parsed.posts
-        )
+        lines = [line_of(post.text, post.author_id, post.links) for post in parsed.posts]
+        lines += [line_of("", post.author_name, ()) for post in parsed.posts if post.author_name]
         return " ".join(lines).replace("\0", " ")
+
+
+def between(notes: list[tuple[int, str]], start: int, end: int) -> list[str]:
+    """Those of a sealed stretch's deletions, or unreadable posts, that came between the times."""
+    return [note for _, note in notes[bisect_left(notes, (start,)) : bisect_left(notes, (end,))]]
