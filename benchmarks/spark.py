@@ -1,10 +1,12 @@
 """The portable model against the truth, and the Spark job's speed in local mode."""
 
 import json
+import math
 import os
 import tempfile
 import time
 from contextlib import closing, nullcontext
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,40 +18,49 @@ from benchmarks.scenarios import Figures, Scenario, each, print_means, quietly, 
 from console.exports import Selection, records
 from knowledge.dates import parse_moment
 from knowledge.spark_settings import Spark
+from knowledge.times import HOUR
 from managed.archives import read_posts
 from managed.discovery.lemmas import Lemmatiser
 from managed.portable_model import PortableModel
 from managed.spark.partition import Digest, Scorer, work
 
 THRESHOLD = THRESHOLDS["balanced"]
+REFRESH = 12 * HOUR
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
 def compare(scenario: Scenario) -> Figures:
-    """Build the model when half of the topic has gone by, and score the raw stream from then on."""
+    """Score the raw stream from the time when half of the topic has gone by.
+
+    A model only scores posts that were written after it was built.
+    """
     on_topic, start = set(scenario.truth["on_topic"]), parse_moment(scenario.truth["start"])
-    posts = list(read_posts(scenario.stream, print, False))
+    unscored = set(scenario.truth["unscored"])
+    posts = [post for post in read_posts(scenario.stream, print, False) if post.id not in unscored]
     half = np.median([p.created_at for p in posts if p.id in on_topic and p.created_at > start])
-    built: list[tuple[float, PortableModel]] = []
+    built: dict[float, PortableModel] = {}
 
     def build(loop: Loop) -> None:
         now = loop.track.clock()
-        if now >= half and (not built or built[0][0] == now):
+        if now >= half and now >= max(built, default=0) + REFRESH:
             with loop.track.database.read() as connection:
-                built[:] = [(now, PortableModel.from_store(connection, loop.track.policy))]
+                built[now] = PortableModel.from_store(connection, loop.track.policy)
+
+    def accepted(model: PortableModel, since: float, until: float, least: float) -> set[str]:
+        judged = model.judge([post for post in posts if since < post.created_at <= until])
+        return {post.id for post, _, score in judged if score >= least}
 
     with tempfile.TemporaryDirectory() as folder:
         loop = track(scenario, Path(folder), build)
         with closing(loop.track.database) as database, database.read() as connection:
             delivered = {r["id"] for r in records(connection, Selection(loop.track.policy.topic))}
-    [(built_at, model)] = built
-    unscored = set(scenario.truth["unscored"])
-    later = [post for post in posts if post.created_at > built_at and post.id not in unscored]
-    judged, ids = model.judge(later), {post.id for post in later}
+    first, terms = min(built), list(pairwise([*built, math.inf]))
+    ids = {post.id for post in posts if post.created_at > first}
     figures, wanted = {}, on_topic & ids
     for name, found in (
-        ("query", {post.id for post, _, _ in judged}),
-        ("model", {post.id for post, _, score in judged if score >= THRESHOLD}),
+        ("query", accepted(built[first], first, math.inf, 0)),
+        ("built once", accepted(built[first], first, math.inf, THRESHOLD)),
+        ("refreshed", {i for a, b in terms for i in accepted(built[a], a, b, THRESHOLD)}),
         ("loop", delivered & ids),
     ):
         hits = len(found & wanted)

@@ -1,14 +1,16 @@
 """A topic's model that can travel: built from the store, it scores posts with no store at hand.
 
 A raw stream is nearly all off the topic, and unlike anything that the classifiers have seen, so a
-post that matches no clause scores 0. Any other starts from the precision of its best clause, and
+post that matches no clause scores 0. Any other starts from its best clause's recent precision, and
 the classifiers, trained on the loop's verdicts, move it from there.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,7 +20,7 @@ from sqlalchemy import Connection, select
 
 from knowledge import clauses, orders, text
 from knowledge.bans import is_banned
-from knowledge.corpus import LENT, CorpusBuilder, Floats
+from knowledge.corpus import LENT, CorpusBuilder, Floats, Mask
 from knowledge.lexicon import Lexicon
 from knowledge.policy import Policy
 from knowledge.query import Clause, Query, Searchable, kind_of
@@ -34,6 +36,18 @@ CHOSEN, UNRATED = 0.9, 0.5  # the precision of a clause with none yet: the user'
 PRECISIONS = (0.02, 0.95)  # no clause is so sure that the classifiers cannot overrule it
 STRONGEST_VOTE = 4  # log odds
 VOTE_WEIGHT = 2
+USUAL_VOTE = 1  # the classifiers have learnt the clauses' own words, and so favour any match
+HALF_LIFE, PRIOR_VOICES = 20, 2  # in a clause's latest voices, and for its precision over all time
+
+
+class Judged(NamedTuple):
+    """What there is to learn from, newest first."""
+
+    posts: list[Post]
+    scores: Floats
+    relevant: Mask
+    say: Floats  # copies share one
+    lexicon: Lexicon
 
 
 @dataclass(frozen=True)
@@ -45,20 +59,16 @@ class Panel:
     classifiers: tuple[Classifier, ...]
 
     @classmethod
-    def trained(cls, judged: Sequence[tuple[Post, float, bool]]) -> "Panel | None":
-        """From posts with their scores and verdicts. None while either class is too small."""
-        builder = CorpusBuilder()
-        builder.add([(LENT, post, ()) for post, _, _ in judged])
-        corpus = builder.corpus
-        relevant = np.array([verdict for _, _, verdict in judged], bool)
-        sureness = np.abs(2 * np.array([score for _, score, _ in judged]) - 1)
-        weights = sureness * corpus.say + 1e-6
+    def trained(cls, judged: Judged) -> "Panel | None":
+        """None while either class is too small."""
+        relevant, lexicon = judged.relevant, judged.lexicon
+        weights = np.abs(2 * judged.scores - 1) * judged.say + 1e-6
         if min(weights[relevant].sum(), weights[~relevant].sum()) < FEWEST_VOICES:
             return None
         words = CountVectorizer(analyzer=list, binary=True, dtype=np.float64)
-        matrix = csr_array(words.fit_transform(_words(p, corpus.lexicon) for p, _, _ in judged))
+        matrix = csr_array(words.fit_transform(_words(post, lexicon) for post in judged.posts))
         panel = tuple(kind(matrix, relevant, weights) for kind in CLASSIFIERS.values())
-        return cls(corpus.lexicon, words, panel)
+        return cls(lexicon, words, panel)
 
     def vote(self, batch: Sequence[Post]) -> Floats:
         matrix = csr_array(self.words.transform(_words(post, self.lexicon) for post in batch))
@@ -75,21 +85,21 @@ class PortableModel:
 
     @classmethod
     def from_store(cls, connection: Connection, policy: Policy) -> "PortableModel":
-        precisions = _precisions(connection, policy)
-        ranked = sorted(precisions, key=lambda clause: (-precisions[clause], clause.key))
-        query = Query(tuple(ranked), (), policy.languages, policy.reposts is not False)
+        judged = _judged(connection, policy)
+        precisions = _lately(_precisions(connection, policy), judged)
+        query = Query(_ranked(precisions), (), policy.languages, policy.reposts is not False)
         period = Span(
             policy.start.timestamp() if policy.start else -math.inf,
             policy.end.timestamp() if policy.end else math.inf,
         )
-        return cls(query, precisions, period, Panel.trained(_judged(connection, policy)))
+        return cls(query, precisions, period, Panel.trained(judged))
 
     def judge(self, batch: Sequence[Post]) -> list[tuple[Post, Clause, float]]:
         """The posts that match, each with its best clause and its chance of being on the topic."""
         matched = [(post, clause) for post in batch if (clause := self._best_clause(post))]
         odds = logit(np.clip([self.precisions[clause] for _, clause in matched], *PRECISIONS))
         if self.panel and matched:
-            odds += VOTE_WEIGHT * self.panel.vote([post for post, _ in matched])
+            odds += VOTE_WEIGHT * (self.panel.vote([post for post, _ in matched]) - USUAL_VOTE)
         return [(*pair, score) for pair, score in zip(matched, expit(odds).tolist(), strict=True)]
 
     def _best_clause(self, post: Post) -> Clause | None:
@@ -97,8 +107,7 @@ class PortableModel:
             return None
         if not (self.query.admits(post) and self.period.start <= post.created_at < self.period.end):
             return None
-        searchable = Searchable(post)
-        return next((clause for clause in self.query.clauses if clause.matches(searchable)), None)
+        return _first_match(self.query.clauses, post)
 
     @cached_property
     def _telltales(self) -> set[str] | None:
@@ -111,6 +120,29 @@ class PortableModel:
             word = max(" ".join(written).split(), key=len)
             found |= {word, f"#{word}"}
         return found
+
+
+def _ranked(precisions: dict[Clause, float]) -> tuple[Clause, ...]:
+    return tuple(sorted(precisions, key=lambda clause: (-precisions[clause], clause.key)))
+
+
+def _first_match(ranked: Sequence[Clause], post: Post) -> Clause | None:
+    searchable = Searchable(post)
+    return next((clause for clause in ranked if clause.matches(searchable)), None)
+
+
+def _lately(precisions: dict[Clause, float], judged: Judged) -> dict[Clause, float]:
+    """At a topic's peak every clause looks precise, so its latest verdicts count most."""
+    ranked = _ranked(precisions)
+    rows: dict[Clause | None, list[int]] = defaultdict(list)
+    for row, post in enumerate(judged.posts):
+        rows[_first_match(ranked, post)].append(row)
+    recent = {}
+    for clause, overall in precisions.items():
+        say, scores = judged.say[rows[clause]], judged.scores[rows[clause]]
+        weights = say * 0.5 ** ((np.cumsum(say) - say) / HALF_LIFE)
+        recent[clause] = float(np.average([overall, *scores], weights=[PRIOR_VOICES, *weights]))
+    return recent
 
 
 def _words(post: Post, lexicon: Lexicon) -> list[str]:
@@ -138,19 +170,28 @@ def _precisions(connection: Connection, policy: Policy) -> dict[Clause, float]:
     return dict(query.values())
 
 
-def _judged(connection: Connection, policy: Policy) -> list[tuple[Post, float, bool]]:
+def _judged(connection: Connection, policy: Policy) -> Judged:
     # A label drawn at random has set its post's score, and must teach nothing.
     drawn = select(labels.c.post).where(labels.c.topic == policy.topic, labels.c.random)
     rows = connection.execute(
-        select(*posts.c["text", "author_id"], *verdicts.c["score", "relevant", "quarantine"])
+        select(*posts.c["text", "author_id", "author_name", "links"])
+        .add_columns(*verdicts.c["score", "relevant", "quarantine"])
         .join_from(verdicts, posts, posts.c.number == verdicts.c.post)
         .where(verdicts.c.topic == policy.topic, posts.c.deleted_at.is_(None))
         .where(verdicts.c.score.is_not(None) | verdicts.c.relevant)  # imported posts have no score
         .where(verdicts.c.post.not_in(drawn))
         .order_by(verdicts.c.created_at.desc(), verdicts.c.post.desc())
         .limit(MOST_POSTS)
+    ).all()
+    held = [Post("", "", 0, r.author_id, r.text, r.author_name, links=tuple(r.links)) for r in rows]
+    held += [Post("", "", 0, "", example) for example in policy.examples]
+    examples = [1] * len(policy.examples)
+    builder = CorpusBuilder()
+    builder.add([(LENT, post, ()) for post in held])
+    return Judged(
+        held,
+        np.array([1 if row.score is None else row.score for row in rows] + examples, float),
+        np.array([row.relevant and not row.quarantine for row in rows] + examples, bool),
+        builder.corpus.say,
+        builder.corpus.lexicon,
     )
-    return [(Post("", "", 0, "", example), 1.0, True) for example in policy.examples] + [
-        (Post("", "", 0, author, said), 1 if score is None else score, relevant and not quarantine)
-        for said, author, score, relevant, quarantine in rows
-    ]

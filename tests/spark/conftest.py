@@ -18,7 +18,11 @@ def needs_spark():
     if not has_java():
         pytest.skip("Spark needs Java")
     structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("critical"))
-    yield
+    with pytest.MonkeyPatch.context() as patch:
+        # These jobs are too short to repay Java's optimising compiler.
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
+        yield
     structlog.reset_defaults()
 
 

@@ -246,12 +246,12 @@ def test_the_command_runs_until_sigterm_and_follows_the_store(tmp_path, database
 
     job = Job(tmp_path, database, None)
     job.configure("files: raw posts, master: 'local[1]'")
-    job.add("1.jsonl", [of_x("1", "good morning")])
+    job.add("1.jsonl", [of_x("1", "water, rain, river and homes")])
     with subprocess.Popen(command(job), stdout=subprocess.PIPE, text=True) as process:
         try:
             wait_for(1)
             CliRunner().invoke(app, ["pin", "from:7", "--store", str(database.folder)])
-            job.add("2.jsonl", [of_x("2", "good morning")])
+            job.add("2.jsonl", [of_x("2", "water, rain, river and homes")])
             wait_for(2)
             process.send_signal(signal.SIGTERM)
             said, _ = process.communicate(timeout=60)
