@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
 
+import structlog
 from sqlalchemy import Connection, Row, bindparam, select
 
 from knowledge.database import insert
 from knowledge.records import Post, Verdict
-from knowledge.schema import fetches, posts, verdicts
+from knowledge.schema import LONGEST_KEY, fetches, posts, verdicts
 
 POST_FIELDS = [field.name for field in fields(Post)]
 NEWEST_FIRST = (verdicts.c.created_at.desc(), verdicts.c.post.desc())
+log = structlog.get_logger()
 _KNOWN = select(posts.c.id, posts.c.number, posts.c.paid_day, posts.c.deleted_at).where(
     posts.c.platform == bindparam("platform"), posts.c.id.in_(bindparam("ids", expanding=True))
 )
@@ -37,9 +39,23 @@ class Catch(NamedTuple):
     by_seed: bool
 
 
+def storable(connection: Connection, batch: Sequence[Post]) -> Sequence[Post]:
+    """No network gives such long ids, but a rogue server's post must not block its whole page."""
+    if connection.dialect.name == "sqlite":
+        return batch
+    kept = [
+        post
+        for post in batch
+        if max(len(post.id.encode()), len((post.repost_of or "").encode())) <= LONGEST_KEY
+    ]
+    if skipped := len(batch) - len(kept):
+        log.warning("posts skipped", posts=skipped, reason=f"an id is over {LONGEST_KEY:,} bytes")
+    return kept
+
+
 def save(connection: Connection, batch: Sequence[Post], paid_day: int | None = None) -> Saved:
     """Store those posts of one platform that are new. A batch holds up to some thousands."""
-    by_id = {post.id: post for post in batch}
+    by_id = {post.id: post for post in storable(connection, batch)}
     if not by_id:
         return Saved({}, 0)
     wanted = {"platform": batch[0].platform, "ids": list(by_id)}

@@ -19,6 +19,7 @@ from sqlalchemy import (
 )
 
 metadata = MetaData()
+LONGEST_KEY = 2_000  # bytes of text in an indexed column: PostgreSQL takes little more
 # SQLite numbers rows by itself only for the type INTEGER.
 Serial = BigInteger().with_variant(Integer, "sqlite")
 

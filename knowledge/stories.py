@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, Select, bindparam, func, select
 from knowledge.database import insert
 from knowledge.query import Searchable
 from knowledge.records import Post
-from knowledge.schema import posts, stories, story_posts, topic_keywords, verdicts
+from knowledge.schema import LONGEST_KEY, posts, stories, story_posts, topic_keywords, verdicts
 
 FEWEST_VOICES = 3  # for a keyword, so that none is one person's own words
 _EARLIEST, _BEST = 200, 3
@@ -45,7 +45,8 @@ def keywords(connection: Connection, topic: str) -> list[tuple[str, float]]:
 
 def set_keywords(connection: Connection, topic: str, ranked: Iterable[tuple[str, float]]) -> None:
     connection.execute(topic_keywords.delete().filter_by(topic=topic))
-    rows = [{"term": t, "share": share, "rank": rank} for rank, (t, share) in enumerate(ranked)]
+    kept = (keyword for keyword in ranked if len(keyword[0].encode()) <= LONGEST_KEY)
+    rows = [{"term": t, "share": share, "rank": rank} for rank, (t, share) in enumerate(kept)]
     if rows:
         connection.execute(topic_keywords.insert().values(topic=topic), rows)
 

@@ -89,7 +89,10 @@ class Alerts:
         self._on_change()
 
     def take_over(self, topics: Iterable[str]) -> None:
-        """Go on with the problems that these topics had under their last daemon."""
+        """Go on with the problems that these topics had under their last daemon.
+
+        The next delivery leaves those of topics that have moved away to their new one.
+        """
         kept, leases = self._recall(), self._share.kept
         with self._lock:
             for topic in topics:

@@ -1,5 +1,6 @@
 """The store's file, and the migrations that make it."""
 
+import hashlib
 import importlib
 import pkgutil
 
@@ -12,6 +13,7 @@ import knowledge
 from knowledge.database import FILE_NAME, Database
 from knowledge.errors import InputError
 from knowledge.schema import metadata
+from tests.released_store import contents, triggers, write_released
 
 
 def test_the_migrations_make_the_declared_tables(tmp_path):
@@ -34,3 +36,13 @@ def test_a_file_that_is_no_store_is_named_and_kept(tmp_path):
     with pytest.raises(InputError, match="cannot be opened as a store"):
         Database(tmp_path)
     assert (tmp_path / FILE_NAME).read_text() == "notes " * 100
+
+
+@pytest.mark.sqlite
+def test_a_store_of_the_first_release_opens_whole(tmp_path):
+    written = write_released(tmp_path / "store")
+    assert all(written.values())
+    with Database(tmp_path / "store", create=False).read() as connection:
+        assert written.items() <= contents(connection).items()
+        # As that release's own code made them.
+        assert hashlib.sha256(triggers(connection).encode()).hexdigest()[:16] == "23c96728f72d638f"

@@ -106,8 +106,8 @@ class Roster:
                     self._stop(self._topics.pop(name))
             if new := [name for name in due if name not in self._topics]:
                 self._share.take_over(new)
-                self.alerts.take_over(new)
-                self._topics |= {name: self._start(due[name], kept[name]) for name in new}
+            self.alerts.take_over(new)
+            self._topics |= {name: self._start(due[name], kept[name]) for name in new}
             if self._database.is_shared:
                 log.info("tracking", topics=sorted(self._topics))
             self._kept, self._tidy_due = kept, True

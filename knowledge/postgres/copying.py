@@ -48,7 +48,9 @@ def _copy_table(reading: Connection, writing: Connection, table: Table) -> int:
                 stream.write_row(row)
     except driver.Error as fault:
         cause = str(fault).partition("\n")[0]  # the rest may quote a post
-        raise InputError(f"nothing was copied: the table {name} was refused: {cause}") from None
+        raise InputError(
+            f"nothing was copied: the table {table.name} was refused: {cause}"
+        ) from None
     writing.exec_driver_sql(f"ALTER TABLE {name} ENABLE TRIGGER USER")
     writing.exec_driver_sql(f"ANALYZE {name}")
     if (serial := table.autoincrement_column) is not None:

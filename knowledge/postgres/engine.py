@@ -12,7 +12,7 @@ from sqlalchemy.engine import ExceptionContext
 from knowledge.errors import InputError
 from knowledge.location import Server
 from knowledge.postgres import dialect
-from knowledge.postgres.locks import PROCESS, SILENCE, WRITING
+from knowledge.postgres.locks import WRITER_SILENCE, WRITING
 from knowledge.secrets import is_given, read_secret, redact
 
 OLDEST_VERSION = 14  # the first that can end a silent session
@@ -22,7 +22,7 @@ BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ"
 # of their commits. One that falls silent is cut off, or it would hold up every other.
 BEGIN_WRITE = (
     "BEGIN ISOLATION LEVEL READ COMMITTED; "
-    f"SET LOCAL idle_in_transaction_session_timeout = '{2 * SILENCE}s'; "
+    f"SET LOCAL idle_in_transaction_session_timeout = '{WRITER_SILENCE}s'; "
     f"SELECT pg_advisory_xact_lock({WRITING}, 0)"
 )
 # Without these, a server that has vanished is waited for a quarter of an hour or more.
@@ -72,7 +72,11 @@ def _parameters(server: Server) -> dict[str, Any]:
     if server != Server(server.url) or is_given(server.password_env):
         what = "The store's password"
         given["password"] = read_secret(what, server.password_env, server.password_file)
-    fixed = {"application_name": PROCESS, "client_encoding": "utf8", "autocommit": True}
+    fixed = {
+        "fallback_application_name": "topictrack",
+        "client_encoding": "utf8",
+        "autocommit": True,
+    }
     return _NETWORK | given | fixed
 
 

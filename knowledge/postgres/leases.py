@@ -28,15 +28,13 @@ _HOLDS = text(
     f"SELECT count(*) = 2 FROM {ADVISORY} AND pid = :pid "
     f"AND (classid, objid) IN (({ALIVE}, :session), ({HOLDS}, :topic))"
 )
-# A daemon that froze in the middle of a statement escapes the server's timeouts, and may hold the
-# writers' lock. Its other connections have the name that its session had.
+# A writer that froze in the middle of a statement escapes the server's timeouts, and would hold up
+# every other. COPY, though, is one long wait for its client.
 _CUT_OFF = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = current_user "
-    "AND application_name = ANY(:names) AND xact_start IS NOT NULL"
-)
-_DAEMONS = text(
-    "SELECT application_name FROM pg_stat_activity "
-    f"WHERE pid IN (SELECT pid FROM {ADVISORY} AND classid = {ALIVE})"
+    "AND wait_event_type = 'Client' AND state = 'active' AND query NOT LIKE 'COPY %' "
+    "AND state_change < now() - make_interval(secs => :silence) "
+    f"AND pid IN (SELECT pid FROM {ADVISORY} AND classid = {locks.WRITING})"
 )
 
 
@@ -68,7 +66,6 @@ class Leases:
         self._held: dict[int, Lease] = {}
         self._survey = locks.Survey({}, {})
         self._due: dict[int, int] = {}
-        self._daemons: set[str] = set()
         # These are replaced whole, so that they can be read while the server does not answer.
         self.kept: dict[str, Lease] = {}  # the topics that this daemon should be tracking
         self.wanted: frozenset[int] = frozenset()  # by any daemon, as last seen
@@ -126,7 +123,7 @@ class Leases:
             try:
                 connection = self._connection or self._connect()
                 self._announce()
-                self._cut_off_the_dead(connection)
+                connection.execute(_CUT_OFF, {"silence": locks.WRITER_SILENCE})
                 self._take_up(locks.survey(connection))
             except SQLAlchemyError as fault:
                 self._lose(fault)
@@ -149,11 +146,6 @@ class Leases:
         for topic in self._announced - wanted:
             self._call("pg_advisory_unlock_shared", WANTS, topic)
         self._announced = wanted
-
-    def _cut_off_the_dead(self, connection: Connection) -> None:
-        earlier, self._daemons = self._daemons, set(connection.scalars(_DAEMONS))
-        if dead := earlier - self._daemons:
-            connection.execute(_CUT_OFF, {"names": list(dead)})
 
     def _take_up(self, found: locks.Survey) -> None:
         if found != self._survey:
@@ -192,7 +184,7 @@ class Leases:
     def _drop(self) -> None:
         for lease in self._held.values():
             lease.is_over = True
-        self._held, self.kept, self._announced, self._daemons = {}, {}, set(), set()
+        self._held, self.kept, self._announced = {}, {}, set()
         if connection := self._connection:
             self._connection = None
             with suppress(SQLAlchemyError):

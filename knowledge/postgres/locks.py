@@ -1,7 +1,6 @@
 """The store's advisory locks. Each is a pair of numbers: its kind, and what it is about."""
 
 import hashlib
-import secrets
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from sqlalchemy import Connection, text
 # HOLDS for each topic that it tracks.
 WRITING, ALIVE, WANTS, HOLDS, TURN = range(0x746F7001, 0x746F7006)
 SILENCE = 20  # seconds after which the server ends a daemon's session, and frees its topics
-PROCESS = f"topictrack {secrets.token_hex(6)}"  # the name of all this process's connections
+WRITER_SILENCE = 30  # and a transaction that holds WRITING
 
 ADVISORY = """pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""

@@ -1,7 +1,7 @@
 """Adding a user's own collection to a topic. Importing a file again changes nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -12,7 +12,7 @@ from sqlalchemy import Connection, literal, select
 
 from knowledge import erasure, journal, schema
 from knowledge.database import Database, insert
-from knowledge.posts import POST_FIELDS
+from knowledge.posts import POST_FIELDS, storable
 from knowledge.query import Searchable
 from knowledge.records import Entry, Post
 from knowledge.schema import posts
@@ -37,7 +37,8 @@ def import_file(
         for batch in _batches(found):
             platforms.add(batch[0].platform)
             with database.write() as connection:
-                tally += _add(connection, topic, batch, now)
+                if kept := storable(connection, batch):
+                    tally += _add(connection, topic, kept, now)
     finally:  # the notices so far hold, even if the rest of the file is refused
         with database.write() as connection:
             for platform in platforms | deleted.keys():
@@ -64,7 +65,7 @@ def _batches(found: Iterable[Post]) -> Iterator[list[Post]]:
     yield from waiting.values()
 
 
-def _add(connection: Connection, topic: str, batch: list[Post], now: float) -> Counter[str]:
+def _add(connection: Connection, topic: str, batch: Sequence[Post], now: float) -> Counter[str]:
     policy: dict[str, Any] = {"topic": topic, "seeds": []}
     row = {"topic": topic, "policy": policy, "paused": False, "created_at": now}
     connection.execute(insert(schema.topics).on_conflict_do_nothing(), row)
@@ -90,7 +91,7 @@ def _add(connection: Connection, topic: str, batch: list[Post], now: float) -> C
     )
 
 
-def _save(connection: Connection, batch: list[Post]) -> None:
+def _save(connection: Connection, batch: Sequence[Post]) -> None:
     """Store the new posts, through the driver: SQLAlchemy's work on each row doubles the time."""
     saving = insert(posts).on_conflict_do_nothing().compile(connection, column_keys=POST_FIELDS)
     names = saving.positiontup or POST_FIELDS
@@ -103,7 +104,7 @@ def _save(connection: Connection, batch: list[Post]) -> None:
     connection.exec_driver_sql(str(saving), given)
 
 
-def _told_apart(connection: Connection, batch: list[Post]) -> list[Post]:
+def _told_apart(connection: Connection, batch: Sequence[Post]) -> list[Post]:
     """Extend the id of a post whose own is taken: two plain files may both count from 1."""
     stored = select(posts.c.id, posts.c.created_at, posts.c.text).where(
         posts.c.platform == rows.PLATFORM, posts.c.id.in_([post.id for post in batch])

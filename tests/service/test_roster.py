@@ -175,6 +175,7 @@ def test_a_cap_near_its_end_is_alerted(start, network, pager, clock):
     eventually(lambda: pager.titles == ["the cap on x"])
 
 
+@pytest.mark.sqlite
 def test_nothing_is_bought_on_a_full_disk(start, network, database, pager, monkeypatch):
     x, double = network("x")
     with monkeypatch.context() as full:
