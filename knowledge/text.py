@@ -12,7 +12,11 @@ import regex
 from icu4py.breakers import WordBreaker
 
 LINK = regex.compile(r"https?://\S+", regex.IGNORECASE)
-_LATIN_ACCENTS = regex.compile(r"(?<=[a-zA-Z])[\u0300-\u036f]+|[\ufe0e\ufe0f\u00ad]")
+_ACCENT, _INVISIBLE = r"\u0300-\u036f", r"\ufe0e\ufe0f\u00ad"
+# Accents after a Latin letter, or an invisible character. Starting with a set lets it skip ahead.
+_LATIN_ACCENTS = re.compile(
+    rf"[{_ACCENT}{_INVISIBLE}](?:(?<=[a-zA-Z][{_ACCENT}])[{_ACCENT}]*|(?<=[{_INVISIBLE}]))"
+)
 _LETTER = r"[\p{L}\p{N}_]"
 # Marks belong to their letter, and Persian and Indic scripts put joiners inside words.
 _WORD = rf"{_LETTER}[\p{{L}}\p{{N}}\p{{M}}_]*(?:[\u200c\u200d]+[\p{{L}}\p{{N}}\p{{M}}_]+)*"
