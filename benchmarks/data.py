@@ -8,6 +8,7 @@ import os
 import random
 import subprocess
 import sys
+from collections.abc import Container
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, NamedTuple
@@ -18,6 +19,7 @@ import typer
 from knowledge.times import iso
 
 TOPICTRACK = Path(sys.executable).with_name("topictrack")
+FORMATS = ("jsonl", "csv", "parquet", "ids", "gexf")
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
@@ -26,11 +28,12 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def run(*command: str | Path) -> Usage:
+def run(*command: str | Path, good: Container[int] = (0,)) -> Usage:
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), command)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in good:
+        raise subprocess.CalledProcessError(process.returncode, command)
     return Usage(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)  # KiB on Linux
 
 
@@ -67,24 +70,27 @@ def convert(
         print(f"{rival.cpu_seconds / seconds:.1f} times as fast")
 
 
+def generate(path: Path, count: int) -> None:
+    dice = random.Random(0)
+    words = [f"{dice.choice(['', '', '', '', '', '#', '@'])}word{n}" for n in range(20_000)]
+    with path.open("wb") as file:
+        for number in range(count):
+            post = {
+                "id": str(10**18 + 7919 * number),
+                "created_at": iso(1.7e9 + number),
+                "author_id": str(dice.randrange(10**6)),
+                "text": " ".join(dice.choices(words, k=16)),
+            }
+            file.write(orjson.dumps(post) + b"\n")
+
+
 @app.command()
 def memory(count: int = 1_000_000) -> None:
     """Import generated posts, and export them in each format."""
-    dice = random.Random(0)
-    words = [f"{dice.choice(['', '', '', '', '', '#', '@'])}word{n}" for n in range(20_000)]
     with TemporaryDirectory() as scratch:
-        posts = Path(scratch, "in.jsonl")
-        with posts.open("wb") as file:
-            for number in range(count):
-                post = {
-                    "id": str(10**18 + 7919 * number),
-                    "created_at": iso(1.7e9 + number),
-                    "author_id": str(dice.randrange(10**6)),
-                    "text": " ".join(dice.choices(words, k=16)),
-                }
-                file.write(orjson.dumps(post) + b"\n")
+        generate(posts := Path(scratch, "in.jsonl"), count)
         commands: dict[str, list[str | Path]] = {"import": ["import", posts, "--topic", "bench"]}
-        for name in ("jsonl", "csv", "parquet", "ids", "gexf"):
+        for name in FORMATS:
             commands[name] = ["export", "--format", name, "--out", Path(scratch, "out")]
         for name, command in commands.items():
             usage = run(TOPICTRACK, *command, "--store", scratch)

@@ -92,7 +92,14 @@ def cpu_seconds(process: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def time_page(store: Path) -> None:
+def build(store: Path, count: int) -> None:
+    run(TOPICTRACK, "demo", "--out", store)
+    with closing(Database(store, durable=False)) as database, database.write() as connection:
+        grow(connection, count)
+
+
+def time_page(store: Path, repeats: int = REPEATS) -> Iterator[tuple[str, float, float]]:
+    """Each view's path, its mean CPU time, and the slowest reply by the clock."""
     command: list[str | Path] = [TOPICTRACK, "review", "--port", "0", "--store", store]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
@@ -101,10 +108,10 @@ def time_page(store: Path) -> None:
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
                 for path in (*(view.name for view in VIEWS if view.is_listed), *HARD_CASES):
                     before = cpu_seconds(server.pid)
-                    replies = [client.get(path).raise_for_status() for _ in range(REPEATS)]
-                    cpu = (cpu_seconds(server.pid) - before) / REPEATS
+                    replies = [client.get(path).raise_for_status() for _ in range(repeats)]
+                    cpu = (cpu_seconds(server.pid) - before) / repeats
                     slowest = max(reply.elapsed.total_seconds() for reply in replies)
-                    print(f"{path:40} {cpu:.2f} s of CPU; the slowest took {slowest:.2f} s")
+                    yield path, cpu, slowest
         finally:
             server.terminate()
 
@@ -114,13 +121,9 @@ def main(count: int = 1_000_000, keep: Path | None = None) -> None:
     with TemporaryDirectory() as scratch:
         store = keep or Path(scratch)
         if not any(store.glob("*.db")):
-            run(TOPICTRACK, "demo", "--out", store)
-            with (
-                closing(Database(store, durable=False)) as database,
-                database.write() as connection,
-            ):
-                grow(connection, count)
-        time_page(store)
+            build(store, count)
+        for path, cpu, slowest in time_page(store):
+            print(f"{path:40} {cpu:.2f} s of CPU; the slowest took {slowest:.2f} s")
         for command in (["--help"], ["status", "--store", str(store)]):
             taken = [run(TOPICTRACK, *command).cpu_seconds for _ in range(REPEATS)]
             print(f"{command[0]:40} {statistics.median(taken):.2f} s of CPU")

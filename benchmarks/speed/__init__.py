@@ -1,0 +1,1 @@
+"""How fast each feature is, through the interface that users call. See docs/speed.md."""
