@@ -145,9 +145,9 @@ def _measure(case: Case, stream: Stream, *, websocket: bool = False) -> float:
         track(stream, case.topics, websocket=websocket),
         baseline(stream),
     )
-    rival = (before + after) / 2
+    rival, feed = (before + after) / 2, "websocket" if websocket else "batches"
     print(
-        f"{'websocket' if websocket else 'batches':10}{case.topics:7}{case.events:11,}{case.pace:8,}"
+        f"{feed:10}{case.topics:7}{case.events:11,}{case.pace:8,}"
         f"{case.share:9.2%}{result.judged:8.2%}{result.source_rate:10,.0f}{result.rate:10,.0f}"
         f"{rival:10,.0f}{result.rate / rival:7.2f}"
     )

@@ -7,7 +7,6 @@ import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 from knowledge.errors import TemporaryError
@@ -59,8 +58,10 @@ class Firehose:
             self._go_to(start, deadline)
             while (at := self._next_time(deadline)) < end and (not stretch.full or at <= reached):
                 times, messages, _ = self._ahead
-                fitting = bisect_left([*accumulate(map(len, messages))], stretch.room // _GROWTH)
-                taken, self._ahead = self._ahead.split(min(bisect_left(times, end), fitting or 1))
+                fitting = stretch.room // (_GROWTH * max(map(len, messages)) + 1)
+                taken, self._ahead = self._ahead.split(
+                    min(bisect_left(times, end), max(fitting, 1))
+                )
                 stretch.add(*taken)
                 reached = max(reached, taken.times[-1])
             reached = min(at, end)

@@ -47,6 +47,8 @@ class _Inbox(WSListener):
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
         if self.ended:  # frames that were already received still come
             return
+        if not self.messages:
+            self._news.set()
         kind = frame.msg_type
         if kind in _WHOLE and frame.fin:
             self.messages.append(frame.get_payload_as_bytes())
@@ -59,7 +61,6 @@ class _Inbox(WSListener):
                 self._begun.clear()
         elif kind == WSMsgType.CLOSE:
             self._end(transport, "the server closed it")
-        self._news.set()
 
     def on_ws_disconnected(self, transport: WSTransport) -> None:
         self.ended = self.ended or "it was cut off"

@@ -33,7 +33,7 @@ def address(stack):
 def heard(url):
     """The messages, and why they ended."""
     deadline, messages = time.monotonic() + 20, []
-    with closing(WebSocket("feed", url, deadline)) as socket, pytest.raises(TemporaryError) as end:  # noqa: PT012
+    with closing(WebSocket("feed", url, deadline)) as socket, pytest.raises(TemporaryError) as end:
         while True:
             messages += socket.receive(deadline)
     return messages, str(end.value)
