@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -46,6 +47,8 @@ def spark(
     with closing(Database(store_of([policy], store), create=False)) as database:
         with database.read() as connection:
             topics.find(connection, policy.topic)
+        # spark-submit puts Java's archives on the path, where cvxpy trips on their folders.
+        sys.path[:] = [entry for entry in sys.path if not entry.endswith(".jar")]
         from autonomic.analyze import THRESHOLDS
         from managed.spark import job, session
 
