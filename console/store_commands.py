@@ -20,6 +20,7 @@ def copy_store(
     from console.pseudonyms import KEY_FILE, KEY_NAME
     from knowledge.database import Database
     from knowledge.policy_file import load_policies
+    from knowledge.postgres.copying import copy
     from managed.lock import only_one
 
     origin, goal = Location.parse(folder), Location.parse(target)
@@ -32,8 +33,6 @@ def copy_store(
         only_one(origin.folder),
         closing(Database(Location(origin.folder, goal.server))) as copied,
     ):
-        from knowledge.postgres.copying import copy  # now that the driver is known to be there
-
         key = origin.folder / KEY_FILE
         counts = copy(source, copied, {KEY_NAME: key.read_bytes().hex()} if key.exists() else {})
     print(

@@ -4,22 +4,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-import structlog
-from sqlalchemy import Connection, Row, bindparam, select
+from sqlalchemy import Connection, Row, Table, bindparam, select
 
 from knowledge.database import insert
+from knowledge.postgres import batches
 from knowledge.records import Post, Verdict
 from knowledge.schema import LONGEST_KEY, fetches, posts, verdicts
 
 POST_FIELDS = [field.name for field in fields(Post)]
 NEWEST_FIRST = (verdicts.c.created_at.desc(), verdicts.c.post.desc())
-log = structlog.get_logger()
 _KNOWN = select(posts.c.id, posts.c.number, posts.c.paid_day, posts.c.deleted_at).where(
     posts.c.platform == bindparam("platform"), posts.c.id.in_(bindparam("ids", expanding=True))
 )
 _PAY = posts.update().where(posts.c.number == bindparam("stored"))
-_HOLD = insert(verdicts).on_conflict_do_nothing()
-_FETCH = insert(fetches).on_conflict_do_nothing()
+_ADD_NEW = {table: insert(table).on_conflict_do_nothing() for table in (verdicts, fetches)}
 _JUDGE = verdicts.update().where(
     verdicts.c.topic == bindparam("of_topic"), verdicts.c.post == bindparam("of_post")
 )
@@ -49,7 +47,11 @@ def storable(connection: Connection, batch: Sequence[Post]) -> Sequence[Post]:
         if max(len(post.id.encode()), len((post.repost_of or "").encode())) <= LONGEST_KEY
     ]
     if skipped := len(batch) - len(kept):
-        log.warning("posts skipped", posts=skipped, reason=f"an id is over {LONGEST_KEY:,} bytes")
+        from structlog import get_logger  # `status` loads this module, and must start at once
+
+        get_logger().warning(
+            "posts skipped", posts=skipped, reason=f"an id is over {LONGEST_KEY:,} bytes"
+        )
     return kept
 
 
@@ -88,14 +90,21 @@ def hold(
         }
         for catch in catches
     ]
-    connection.execute(_HOLD, rows)
+    _add_new(connection, verdicts, rows)
     links = [
         {"topic": topic, "post": catch.number, "clause": clause}
         for catch in catches
         for clause in catch.clauses
     ]
     if links:
-        connection.execute(_FETCH, links)
+        _add_new(connection, fetches, links)
+
+
+def _add_new(connection: Connection, table: Table, rows: Sequence[dict[str, Any]]) -> None:
+    if batches.is_worthwhile(connection, rows):
+        batches.add_new(connection, table, list(rows[0]), (list(row.values()) for row in rows))
+    else:
+        connection.execute(_ADD_NEW[table], rows)
 
 
 def judge(connection: Connection, topic: str, changed: Iterable[Verdict]) -> None:
@@ -110,7 +119,10 @@ def judge(connection: Connection, topic: str, changed: Iterable[Verdict]) -> Non
         }
         for verdict in changed
     ]
-    if rows:
+    if batches.is_worthwhile(connection, rows):
+        named = [{name.removeprefix("of_"): value for name, value in row.items()} for row in rows]
+        batches.change(connection, verdicts, named)
+    elif rows:
         connection.execute(_JUDGE, rows)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from psycopg.types.json import Json
-from sqlalchemy import JSON, Connection, MetaData, Table, func, select, text
+from sqlalchemy import Connection, MetaData, Table, func, select, text
+from sqlalchemy.exc import DBAPIError
 
 from knowledge import service_state
 from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.postgres import locks
+from knowledge.postgres import batches, locks
 
 
 def copy(source: Database, target: Database, state: Mapping[str, Any]) -> dict[str, int]:
@@ -34,22 +34,14 @@ def copy(source: Database, target: Database, state: Mapping[str, Any]) -> dict[s
 def _copy_table(reading: Connection, writing: Connection, table: Table) -> int:
     quote = writing.dialect.identifier_preparer.quote_identifier
     name, columns = quote(table.name), ", ".join(quote(column.name) for column in table.c)
-    documents = [place for place, column in enumerate(table.c) if isinstance(column.type, JSON)]
     # The counts that triggers keep are copied like the rest.
     writing.exec_driver_sql(f"ALTER TABLE {name} DISABLE TRIGGER USER")
-    driver: Any = writing.connection.driver_connection
-    statement = f"COPY {name} ({columns}) FROM STDIN"
+    rows = reading.exec_driver_sql(f"SELECT {columns} FROM {name}")
     try:
-        with driver.cursor() as cursor, cursor.copy(statement) as stream:
-            for row in map(list, reading.exec_driver_sql(f"SELECT {columns} FROM {name}")):
-                for place in documents:
-                    if row[place] is not None:
-                        row[place] = Json(row[place], dumps=str)
-                stream.write_row(row)
-    except driver.Error as fault:
-        cause = str(fault).partition("\n")[0]  # the rest may quote a post
+        batches.stream(writing, f"{locks.LONG} COPY {name} ({columns}) FROM STDIN", table.c, rows)
+    except DBAPIError as fault:
         raise InputError(
-            f"nothing was copied: the table {table.name} was refused: {cause}"
+            f"nothing was copied: the table {table.name} failed: {fault.orig}"
         ) from None
     writing.exec_driver_sql(f"ALTER TABLE {name} ENABLE TRIGGER USER")
     writing.exec_driver_sql(f"ANALYZE {name}")

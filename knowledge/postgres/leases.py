@@ -29,10 +29,10 @@ _HOLDS = text(
     f"AND (classid, objid) IN (({ALIVE}, :session), ({HOLDS}, :topic))"
 )
 # A writer that froze in the middle of a statement escapes the server's timeouts, and would hold up
-# every other. COPY, though, is one long wait for its client.
+# every other.
 _CUT_OFF = text(
     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = current_user "
-    "AND wait_event_type = 'Client' AND state = 'active' AND query NOT LIKE 'COPY %' "
+    f"AND wait_event_type = 'Client' AND state = 'active' AND query NOT LIKE '{locks.LONG}%' "
     "AND state_change < now() - make_interval(secs => :silence) "
     f"AND pid IN (SELECT pid FROM {ADVISORY} AND classid = {locks.WRITING})"
 )

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, text
 WRITING, ALIVE, WANTS, HOLDS, TURN = range(0x746F7001, 0x746F7006)
 SILENCE = 20  # seconds after which the server ends a daemon's session, and frees its topics
 WRITER_SILENCE = 30  # and a transaction that holds WRITING
+LONG = "/* long */"  # starts a statement that may rightly wait on its client for longer
 
 ADVISORY = """pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2
     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""

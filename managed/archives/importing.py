@@ -12,6 +12,7 @@ from sqlalchemy import Connection, literal, select
 
 from knowledge import erasure, journal, schema
 from knowledge.database import Database, insert
+from knowledge.postgres import batches
 from knowledge.posts import POST_FIELDS, storable
 from knowledge.query import Searchable
 from knowledge.records import Entry, Post
@@ -100,8 +101,10 @@ def _save(connection: Connection, batch: Sequence[Post]) -> None:
         (*row[:links], orjson.dumps(row[links]).decode(), *row[links + 1 :])
         for row in map(values_of, batch)
     ]
-    given = values if saving.positional else [dict(zip(names, row, strict=True)) for row in values]
-    connection.exec_driver_sql(str(saving), given)
+    if connection.dialect.name == "postgresql":
+        batches.add_new(connection, posts, names, values)
+    else:
+        connection.exec_driver_sql(str(saving), values)
 
 
 def _told_apart(connection: Connection, batch: Sequence[Post]) -> list[Post]:

@@ -9,7 +9,8 @@ from console.exports import Selection, records
 from knowledge import posts, schema
 from knowledge.database import Database
 from knowledge.location import Location, Server
-from knowledge.records import Post
+from knowledge.records import Post, Verdict
+from tests.released_store import contents
 from tests.tracking.rig import Run, small_simulation
 
 
@@ -47,6 +48,23 @@ def test_text_and_numbers_keep_their_meaning(connect, tmp_path):
             posts.save(connection, batch, 2**40)
             answers.append([repr(connection.execute(question).all()) for question in questions])
     assert answers[0] == answers[1]
+
+
+def test_large_batches_are_held_judged_and_counted_alike(connect, tmp_path):
+    dice, found = random.Random(2), []
+    batch = [Post("x", str(n), dice.choice((n, n * 60.5)), "", "") for n in range(1, 700)]
+    catches = [
+        posts.Catch(n, post, ["a\0", "b"][: n % 3], n % 2 == 0) for n, post in enumerate(batch)
+    ]
+    judged = [Verdict(n, n % 2, n % 3 == 0, dice.choice((None, "\\N")), 0.5) for n in range(400)]
+    for database in (Database(tmp_path), connect()):
+        with database.write() as connection:
+            for topic, some in (("a", catches[:300] * 2), ("a", catches), ("b", catches)):
+                posts.hold(connection, topic, "x", 0, some)
+            posts.judge(connection, "a", judged)
+            connection.execute(schema.volumes.delete().filter_by(posts=0))
+            found.append(contents(connection))
+    assert found[0] == found[1]
 
 
 def test_an_id_too_long_for_an_index_does_not_block_its_page(connect):
