@@ -82,6 +82,7 @@ def _sole_buyer(track: Track, query: Query) -> Iterator[None]:
     with ExitStack() as held:
         for lock in locks:
             held.enter_context(lock)
+        held.enter_context(track.database.turn(map(" ".join, names)))  # and other daemons' topics
         yield
 
 

@@ -11,6 +11,7 @@ from knowledge.corpus import Corpus
 from knowledge.orders import Label, Order
 from knowledge.policy import Policy
 from knowledge.query import Clause, Query, can_be_typed
+from knowledge.schema import LONGEST_KEY
 from knowledge.times import Span
 from knowledge.tracks import Memory
 from managed.sources.base import Capabilities
@@ -82,7 +83,8 @@ class Observation:
     def can_keep(self, clause: Clause) -> bool:
         """Whether the source can run the clause, and the store can give it back unchanged."""
         terms = (*clause.terms, *clause.without)
-        return all(map(can_be_typed, terms)) and self.accepts(self.query(clause))
+        fits = len(clause.key.encode()) <= LONGEST_KEY
+        return fits and all(map(can_be_typed, terms)) and self.accepts(self.query(clause))
 
     def allows(self, clause: Clause) -> bool:
         """Whether the loop may add the clause of its own accord."""

@@ -33,18 +33,23 @@ class Rate(NamedTuple):
     seconds: float
 
 
-_places = ContextVar[Iterator[tuple[Database, str]] | None]("places", default=None)
+_opening = ContextVar[tuple[Database, Iterator[str]] | None]("opening", default=None)
 
 
 @contextmanager
 def counted_in(database: Database, account: str) -> Iterator[None]:
     """While a source is opened: its pacers, known by their order, keep count in a shared store."""
-    places = ((database, f"pace {number} of {account}") for number in itertools.count(1))
-    earlier = _places.set(places if database.is_shared else None)
+    names = (f"pace {number} of {account}" for number in itertools.count(1))
+    earlier = _opening.set((database, names) if database.is_shared else None)
     try:
         yield
     finally:
-        _places.reset(earlier)
+        _opening.reset(earlier)
+
+
+def shared_store() -> Database | None:
+    """That of the source which is being opened, if it has one."""
+    return opening[0] if (opening := _opening.get()) else None
 
 
 class Pacer:
@@ -53,7 +58,7 @@ class Pacer:
     def __init__(self, source: str, clock: Clock, *rates: Rate, file: Path | None = None) -> None:
         """A `file` carries a long quota's count across restarts, and between commands."""
         self._file = file
-        self._place = next(places) if (places := _places.get()) else None
+        self._place = (opening[0], next(opening[1])) if (opening := _opening.get()) else None
         self._source = source
         self._clock = clock
         self._rates = rates
