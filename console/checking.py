@@ -13,6 +13,7 @@ from autonomic.track import account_of
 from knowledge.budget import Limit
 from knowledge.database import Database
 from knowledge.errors import InputError, TopictrackError
+from knowledge.kafka_settings import KafkaSink
 from knowledge.location import Location
 from knowledge.opening import open_for
 from knowledge.policy import Policy
@@ -48,7 +49,21 @@ def check_all(policies: Sequence[Policy], store: Location, *, preview: bool) -> 
                 print(f"{source.credential}: the source answers, and accepts the credentials.")
             except TopictrackError as fault:
                 _complain(str(fault))
-        return _check_topics(policies, sources, database, preview) and len(sources) == len(wanted)
+        sinks = [_check_sink(sink) for sink in dict.fromkeys(p.kafka for p in policies) if sink]
+        is_well = _check_topics(policies, sources, database, preview)
+        return is_well and len(sources) == len(wanted) and all(sinks)
+
+
+def _check_sink(settings: KafkaSink) -> bool:
+    try:
+        from managed.kafka.sink import Sink
+
+        Sink(settings).verify()
+    except TopictrackError as fault:
+        _complain(str(fault))
+        return False
+    print(f"kafka: the brokers answer, and have {settings.posts_topic}.")
+    return True
 
 
 def _check_store(database: Database) -> None:
