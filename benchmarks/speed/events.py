@@ -20,7 +20,7 @@ from websockets.sync.server import ServerConnection, serve
 
 from benchmarks.scenarios import YARDSTICK, yardstick
 from knowledge.text import tokens
-from knowledge.times import iso
+from knowledge.times import MINUTE, iso
 from managed.formats.bluesky import POSTS
 from managed.sources.stretch import MICRO
 
@@ -44,7 +44,7 @@ class Stream(NamedTuple):
 
     @property
     def end(self) -> int:
-        return self.times[-1] // MICRO
+        return self.times[-1] // MICRO + 1
 
 
 @cache
@@ -174,4 +174,10 @@ def _replay(stream: Stream, connection: ServerConnection) -> None:
                 Frame(Opcode.TEXT, one) for one in stream.messages[first : first + _SENT_AT_ONCE]
             )
             connection.socket.sendall(b"".join(frame.serialize(mask=False) for frame in frames))
+        last = {
+            "did": "did:plc:other",
+            "time_us": (stream.end + MINUTE) * MICRO,
+            "kind": "identity",
+        }
+        connection.send(orjson.dumps(last), text=True)  # tells the reader that it has had all
         connection.recv()

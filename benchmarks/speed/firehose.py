@@ -97,8 +97,11 @@ def track(stream: Stream, topic_count: int, *, websocket: bool = False) -> Resul
         )
         loops = [daemon.wire(policy, source, database, clock) for policy in policies]
         can, began = source.capabilities, time.process_time()
-        _run(loops, clock, Span(START + can.delay + can.poll_waits[0], stream.end + can.delay))
+        lag = can.delay + can.poll_waits[0]  # a loop leaves a shorter window for its next poll
+        _run(loops, clock, Span(START + lag, stream.end + lag))
         seconds = time.process_time() - began
+        for loop in loops:
+            assert loop.seen and loop.seen.seeds[0].covered[-1].end >= stream.end, "it stopped"
         with database.read() as connection:
             judged = connection.scalars(select(func.count()).select_from(schema.verdicts)).one()
     return Result(stream.posts / seconds, stream.posts / source.seconds, judged / stream.posts)

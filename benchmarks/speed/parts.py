@@ -34,5 +34,9 @@ def report_of(part: str, twarc2: Path | None) -> str:
         "idle": service.idle,
     }
     with redirect_stdout(io.StringIO()) as printed:
-        parts[part]()
+        try:
+            parts[part]()
+        except Exception as error:
+            error.add_note(f"What {part} had measured:\n{printed.getvalue()}")
+            raise
     return f"\n== {part} ==\n{printed.getvalue()}"
