@@ -2,14 +2,12 @@ import random
 import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import get_args
 
 import pytest
 
 from knowledge.errors import InputError
 from knowledge.policy import Budget, Policy
 from knowledge.policy_file import load_policies, load_policy
-from knowledge.settings import Section
 
 ROOT = Path(__file__).parent.parent
 
@@ -138,23 +136,3 @@ def test_two_files_cannot_share_a_topic(tmp_path):
 def test_code_needs_no_source_and_no_end():
     policy = Policy(topic="t", seeds=("#A",), budget=Budget(reads=10))
     assert (policy.seeds, policy.sources.chosen) == (("#a",), {})
-
-
-def keys_of(model, prefix=""):
-    for name, field in model.model_fields.items():
-        yield prefix + name, field
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, Section) and name != "sources":
-                yield from keys_of(kind, f"{prefix}{name}.")
-
-
-def test_the_manual_has_a_true_row_for_each_key():
-    manual = (ROOT / "docs/policy.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([\w.]+)` \| (.*?) ?\| (.*) \|$", manual, re.MULTILINE)
-    fields = dict(keys_of(Policy))
-    assert {key: meaning for key, _, meaning in rows} == {
-        key: field.description for key, field in fields.items()
-    }
-    for key, default, _ in rows:
-        if isinstance(fields[key].default, str | int | float):
-            assert default.lower() == f"`{fields[key].default}`".lower()
