@@ -16,7 +16,7 @@ from autonomic.pacing import Pace, owed
 from autonomic.survey import Appraisal, Survey
 from autonomic.timeline import Timeline
 from knowledge import times
-from knowledge.clauses import ClauseRecord
+from knowledge.clauses import SEED, ClauseRecord
 from knowledge.query import Clause, Query
 from knowledge.times import Span, Spans
 
@@ -45,17 +45,28 @@ def reads(seen: Observation, surveyed: Survey, paced: Pace, *, exploring: bool) 
     planned = []
     for lot, most in chosen:
         purpose = POLL if lot.window.end == seen.reach.end else BACKFILL
-        bought = [
-            found.record
-            for found in surveyed.adopted
-            if not times.without(lot.window, found.record.covered)
-        ]
+        bought = [found.record for found in surveyed.adopted if _is_bought(found.record, lot)]
         queries = list(pack(seen, [record.clause for record in lot.records]))
         if paced.is_scarce and len(queries) > 1:
             most = max(most // len(queries), 1)
         for query in queries:
             planned.append(Read(excluding(seen, query, bought), lot.window, most, purpose, reason))
     return planned
+
+
+def _is_bought(record: ClauseRecord, lot: Lot) -> bool:
+    """Whether all that the clause shares with the lot's clauses is held already.
+
+    A probe negates the clauses adopted before it, read or not. Were they to negate it in turn,
+    nobody would bring the posts that match both.
+    """
+    adopted_at = record.adopted_at or 0
+    may_lack_them = (
+        record.origin != SEED
+        and lot.window.start < adopted_at
+        and any((other.adopted_at or 0) <= adopted_at for other in lot.records)
+    )
+    return not may_lack_them and not times.without(lot.window, record.covered)
 
 
 def pack(seen: Observation, clauses: Sequence[Clause]) -> Iterator[Query]:
