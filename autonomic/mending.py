@@ -10,19 +10,25 @@ from autonomic.analyze import Analysis
 from autonomic.evolving import withdraw
 from autonomic.observation import Observation
 from knowledge.clauses import PIN, ClauseRecord
+from knowledge.corpus import Rows
 from knowledge.query import Clause, spell
 from knowledge.records import Entry
-from knowledge.times import DAY, HOUR, Span, union
+from knowledge.times import DAY, HOUR
 from knowledge.tracks import Memory
 
 FALL = 0.1  # in estimated precision, that calls for a rollback
 PATIENCE = 6 * HOUR  # under the policy's floor, before falling back to the seeds
 FALL_BACK_FOR = 3 * DAY  # unless the operator steps in first
+PARDONS_KEPT = 100
 ROOM = 0.7  # of a query's length, that a clause and its negations may take
 
 
 def mend(seen: Observation, analysis: Analysis) -> tuple[list[Change | Entry], Memory]:
     memory, quality = seen.memory, analysis.quality
+    for record in (record for record in seen.active if record.origin != PIN):
+        if term := _wrongly_negated(seen, analysis, record):
+            pardoned = (*memory.pardoned, term)[-PARDONS_KEPT:]
+            return [_widened(seen, record, term)], replace(memory, pardoned=pardoned)
     if not quality or not quality.is_grounded:
         return [], memory
     precision, floor = quality.precision.estimate, seen.policy.precision_floor
@@ -55,20 +61,13 @@ def mend(seen: Observation, analysis: Analysis) -> tuple[list[Change | Entry], M
 def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
     """Stop paying for an attack: each clause negates what marks the most posts for its length."""
     recent = seen.corpus.times > seen.reach.end - 3 * DAY
-    exposed = [record for record in seen.active if record.origin != PIN]
-    for record in exposed:
-        if pardoned := _pardoned(seen, analysis, record):
-            yield pardoned
-            continue
-        if not analysis.threats.markers:
-            continue
+    markers = [m for m in analysis.threats.markers if m.term not in seen.memory.pardoned]
+    for record in (record for record in seen.active if markers and record.origin != PIN):
         paid = np.zeros(len(seen.corpus), bool)
         paid[seen.corpus.matching(record.clause)] = True
         paid &= recent
         clause = record.clause
-        for marker in sorted(
-            analysis.threats.markers, key=lambda m: -paid[m.rows].sum() / len(m.term)
-        ):
+        for marker in sorted(markers, key=lambda m: -paid[m.rows].sum() / len(m.term)):
             narrower = Clause(clause.terms, (*clause.without, marker.term))
             fits = len(str(narrower)) <= ROOM * seen.can.query_length
             if paid[marker.rows].sum() >= 4 and fits and seen.can_keep(narrower):
@@ -80,19 +79,27 @@ def protect(seen: Observation, analysis: Analysis) -> Iterator[Change]:
             yield Change(replace(record, clause=clause), entry)
 
 
-def _pardoned(seen: Observation, analysis: Analysis, record: ClauseRecord) -> Change | None:
-    """Undo a negation that was a mistake, and read again since the term first came."""
-    clause = record.clause
-    for term in clause.without:
-        rows = seen.corpus.having([term])
-        rows = rows[~seen.corpus.lent[rows]]
+def _wrongly_negated(seen: Observation, analysis: Analysis, record: ClauseRecord) -> str | None:
+    for term in record.clause.without:
+        rows = _own_posts_with(seen, term)
         if len(rows) and analysis.relevant[rows].mean() > 0.8:
-            first = float(seen.corpus.times[rows].min() // 1)
-            covered = union(Span(span.start, min(span.end, first)) for span in record.covered)
-            wider = Clause(clause.terms, tuple(other for other in clause.without if other != term))
-            entry = Entry("widened", f"posts with {spell(term)} proved on the topic", record.key)
-            return Change(replace(record, clause=wider, covered=covered), entry)
+            return term
     return None
+
+
+def _widened(seen: Observation, record: ClauseRecord, term: str) -> Change:
+    """Undo a negation, and read again since the term first came. The term is not negated again:
+    those reads change the evidence, so the two steps could take turns, at a price each time.
+    """
+    first = float(seen.corpus.times[_own_posts_with(seen, term)].min() // 1)
+    wider = Clause(record.clause.terms, tuple(t for t in record.clause.without if t != term))
+    entry = Entry("widened", f"posts with {spell(term)} proved on the topic", record.key)
+    return Change(record.restated(wider, first), entry)
+
+
+def _own_posts_with(seen: Observation, term: str) -> Rows:
+    rows = seen.corpus.having([term])
+    return np.asarray(rows[~seen.corpus.lent[rows]])
 
 
 def _culprit(seen: Observation, analysis: Analysis) -> str | None:

@@ -40,7 +40,7 @@ def roll_back(seen: Observation, query: tuple[str, ...], reason: str) -> list[Ch
     for key, clause in wanted.items():
         record = seen.clauses.get(key)
         if record and not record.is_fixed and (not record.is_active or record.clause != clause):
-            changes.append(adopt(seen, _widened(record, clause, "rollback"), reason))
+            changes.append(adopt(seen, replace(record.restated(clause), origin="rollback"), reason))
     return changes
 
 
@@ -55,7 +55,7 @@ def _fixed_clauses(seen: Observation) -> Iterator[Change]:
             continue
         if seen.accepts(seen.query(clause)):
             reason = "it is a seed" if origin == SEED else "it is pinned"
-            yield adopt(seen, _widened(record, clause, origin), reason)
+            yield adopt(seen, replace(record.restated(clause), origin=origin), reason)
         elif key not in seen.clauses:
             entry = Entry("refused", "this source cannot search for it", key)
             yield Change(replace(record, state="retired", retired_at=seen.now), entry)
@@ -90,10 +90,3 @@ def _obey(seen: Observation, order: Order) -> tuple[list[Change], set[str]]:
         known = [record] if clause.key in seen.clauses else []
         return [withdraw(seen, r, "the operator rejected it") for r in known], barred | {clause.key}
     return [], barred  # pins and bans stand in the observation for as long as they hold
-
-
-def _widened(record: ClauseRecord, clause: Clause, origin: str) -> ClauseRecord:
-    """The record as `clause`. What a dropped negation kept out has not been read."""
-    lost_negation = not set(record.clause.without) <= set(clause.without)
-    covered = () if lost_negation else record.covered
-    return replace(record, clause=clause, origin=origin, covered=covered)

@@ -1,7 +1,7 @@
 """What a track knows of each clause that it has tried, and the versions of its query."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, select
@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from knowledge.database import upsert
 from knowledge.query import Clause
 from knowledge.schema import clauses, query_versions
-from knowledge.times import HOUR, Span, Spans
+from knowledge.times import HOUR, Span, Spans, union
 
 State = Literal["candidate", "suggested", "active", "retired"]
 SEED, PIN, TRAFFIC = "seed", "pin", "traffic"  # origins that the loop treats apart
@@ -72,6 +72,13 @@ class ClauseRecord:
     def is_fixed(self) -> bool:
         """Whether the user chose it, so that only the user can retire it."""
         return self.is_active and self.origin in (SEED, PIN)
+
+    def restated(self, clause: Clause, since: float = 0) -> "ClauseRecord":
+        """With other negations. What a dropped one has kept out `since` then is yet to be read."""
+        if set(self.clause.without) <= set(clause.without):
+            return replace(self, clause=clause)
+        covered = union(Span(span.start, min(span.end, since)) for span in self.covered)
+        return replace(self, clause=clause, covered=covered)
 
 
 def load(connection: Connection, topic: str, source: str) -> dict[str, ClauseRecord]:

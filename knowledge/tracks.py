@@ -35,6 +35,7 @@ class Memory:
     censuses: tuple[Census, ...] = ()
     barred: tuple[str, ...] = ()  # clauses that were rejected or rolled back
     refused: tuple[str, ...] = ()  # clauses that the source would not run
+    pardoned: tuple[str, ...] = ()  # terms whose negation proved a mistake
     demand: tuple[float, float] = (0, 0)  # reads wanted to the period's end, and their yield
     sound_query: tuple[str, ...] = ()  # the last query under which quality held
     sound_precision: float = 0

@@ -1,6 +1,7 @@
 """Attacks on the seed are quarantined, and crowds that only look like one are not."""
 
 import random
+from dataclasses import replace
 
 import pytest
 import wordfreq
@@ -100,3 +101,12 @@ def test_a_real_crowd_is_no_attack(run, simulation, name):
     tracker = run([*simulation.posts, *CROWDS[name]]).finish()
     assert not tracker.ids("quarantined")
     assert len(tracker.ids() & people) > 0.95 * len(people)
+
+
+@pytest.mark.parametrize("pardoned", [(), ("#coinbonus",)])
+def test_a_term_that_was_pardoned_is_not_negated_again(run, simulation, pardoned):
+    tracker = run([*simulation.posts, *ATTACKS["a slow drip"]])
+    track = tracker.loop.track
+    track.memory = replace(track.memory, pardoned=pardoned)
+    negated = {t for q in tracker.finish().source.queries for c in q.clauses for t in c.without}
+    assert ("#coinbonus" in negated) == (not pardoned)
