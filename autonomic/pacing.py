@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from autonomic.observation import Observation
+from autonomic.proposals import includes
 from autonomic.survey import Appraisal, Survey
 from autonomic.timeline import Timeline
+from knowledge.clauses import SEED
 from knowledge.corpus import Floats
 from knowledge.times import DAY, HOUR
 
@@ -15,7 +17,7 @@ from knowledge.times import DAY, HOUR
 LEAST_YIELD = {"precision": 0.45, "balanced": 0.25, "recall": 0.15}
 # When they are scarce the bar rises, up to a point. Past it the topic is sampled, since to drop
 # good clauses would skew what is collected.
-SCARCE_YIELDS = (0.4, 0.55)
+SCARCE_YIELDS = (0.4, 0.55, 0.7)
 KEPT_SHARE = 0.1  # of the budget, at most
 BLOCK = 6  # hours that are wanted or passed over together
 RUNNING_STORY_AGE = 30 * DAY
@@ -37,17 +39,25 @@ class Pace:
 
 def pace(seen: Observation, surveyed: Survey) -> Pace:
     least = LEAST_YIELD[seen.policy.lean]
-    for bar in (least, *(bar for bar in SCARCE_YIELDS if bar > least)):
-        paced = _pace_at(seen, surveyed, bar)
+    paced = _pace_at(seen, surveyed, least)
+    for bar in (bar for bar in SCARCE_YIELDS if bar > least):
         if not paced.is_scarce:
             break
+        choosier = _pace_at(seen, surveyed, bar)
+        if choosier.demand[0] < 1:  # the better posts are all in, and what is left would be lost
+            break
+        paced = choosier
     return paced
 
 
 def _pace_at(seen: Observation, surveyed: Survey, bar: float) -> Pace:
     timeline = surveyed.timeline
     in_reach = timeline.share((seen.reach,))
-    wanted = {found.record.key: _wanted(found, surveyed, bar) for found in surveyed.adopted}
+    wanted = {found.record.key: _wanted(seen, found, surveyed, bar) for found in surveyed.adopted}
+    for seed in seen.seeds:  # a hashtag's bare word brings the same flood
+        for record in seen.active:
+            if not record.is_fixed and includes(record.clause, seed.clause):
+                wanted[record.key] = wanted[record.key] * wanted[seed.key]
     volume, unread, gain = np.zeros((3, len(timeline)))
     for found in surveyed.adopted:
         volume += wanted[found.record.key] * found.margin.volume
@@ -80,9 +90,11 @@ def owed(timeline: Timeline, volume: Floats, unread: Floats, level: float) -> Fl
     return np.asarray(unread * (lacking / (open_posts + 1e-9))[timeline.days])
 
 
-def _wanted(found: Appraisal, surveyed: Survey, bar: float) -> Floats:
+def _wanted(seen: Observation, found: Appraisal, surveyed: Survey, bar: float) -> Floats:
     record, edges = found.record, surveyed.timeline.edges[:-1]
-    if record.is_fixed:
+    # With too few reads for everything, even a seed waits in the hours that bots have taken over.
+    may_wait = record.origin == SEED and bar > LEAST_YIELD[seen.policy.lean]
+    if record.is_fixed and not may_wait:
         return np.ones(len(edges))
     blocks = (edges // (BLOCK * HOUR) - edges[0] // (BLOCK * HOUR)).astype(int)
     blocks = 2 * blocks + found.busy  # the topic's onset parts the block that it falls in
