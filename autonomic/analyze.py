@@ -14,7 +14,6 @@ from autonomic.quality import Quality, assess
 from autonomic.survey import SEED_TRUST, Survey, survey, with_priced
 from knowledge.corpus import Floats, Mask
 
-THRESHOLDS = {"precision": 0.75, "balanced": 0.45, "recall": 0.25}
 STILL_HOPEFUL = 0.1  # a priced clause is appraised anew while its precision is above this
 
 
@@ -49,7 +48,7 @@ def analyze(seen: Observation, earlier: Analysis | None) -> Analysis:
     opinions = earlier.opinions if earlier else Opinions()
     opinions = consult(surveyed, ~np.isnan(taught), opinions, final=seen.ended and seen.settled)
     guessed = combine(surveyed, opinions) * (threats.reasons == 0)
-    threshold = THRESHOLDS[seen.policy.lean]
+    threshold = seen.policy.threshold
     scores = np.where(np.isnan(ruled), guessed, ruled)
     untried = max((p.promise for p in proposals if p.clause.key not in seen.clauses), default=0)
     return Analysis(

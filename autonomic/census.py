@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from autonomic.evidence import trust
 from autonomic.observation import Observation
 from autonomic.survey import Survey
 from autonomic.timeline import Timeline
@@ -35,7 +36,7 @@ def reconcile(seen: Observation, surveyed: Survey) -> Survey:
             change = hours * (unread * guess / (total + 1e-12) - margin.unread)
             margin = replace(margin, unread=margin.unread + change, volume=margin.volume + change)
             appraisals[found.record.key] = replace(found, margin=margin)
-            topic = topic + found.yields**2 * change
+            topic = topic + trust(found.yields) * change
     if not seen.memory.censuses:
         return surveyed
     reference = replace(surveyed.reference, topic=np.maximum(topic, 0))

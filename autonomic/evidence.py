@@ -13,11 +13,16 @@ import numpy as np
 from autonomic.timeline import Timeline, nearby, smooth
 from knowledge.clauses import SEED, ClauseRecord
 from knowledge.corpus import Corpus, Floats, Mask, Rows
-from knowledge.lexicon import WORDS_IN_A_POST
-from knowledge.query import kind_of
 from knowledge.times import HOUR
 
 Features = dict[str, Floats | float]
+
+
+def trust(chances: Floats) -> Floats:
+    """How far posts count as the topic when others are judged. Doubt fades before it is passed
+    on, or a large clause that is half believed would outvote a small topic.
+    """
+    return np.asarray(chances**2 * np.clip(2.5 * chances - 1, 0, 1))
 
 
 @dataclass(frozen=True)
@@ -42,8 +47,8 @@ class Reference:
 
     @cached_property
     def says(self) -> Floats:
-        """Each post's say in what the topic is. Squaring lets doubt fade before it is passed on."""
-        return self.scores**2 * self.corpus.say
+        """Each post's say in what the topic is."""
+        return trust(self.scores) * self.corpus.say
 
     @cached_property
     def spread(self) -> float:
@@ -53,6 +58,15 @@ class Reference:
     @cached_property
     def voices(self) -> float:
         return float(self.says.sum())
+
+    @cached_property
+    def voices_by_language(self) -> Floats:
+        return self.by_language(np.arange(len(self.corpus)))
+
+    def by_language(self, rows: Rows) -> Floats:
+        """The say of those posts, for each language."""
+        languages = len(self.corpus.lexicon.languages)
+        return np.bincount(self.corpus.languages[rows], self.says[rows], languages).astype(float)
 
     @cached_property
     def onset(self) -> float:
@@ -136,17 +150,19 @@ def clause_features(margin: Margin, reference: Reference) -> Features:
     in_topic = (reference.says[margin.shared].sum() + 0.2) / (reference.voices + 1)
     as_words = corpus.words.rows_with_all(words_in(terms))
     said = (reference.says[as_words].sum() + 0.2) / (reference.voices + 1)
+    # The topic's few posts in another language may be the only way into that half of it.
+    in_a_language = (reference.by_language(as_words) + 0.2) / (reference.voices_by_language + 10)
+    columns = corpus.columns_of(words_in(terms))
     everyday = corpus.everyday_share(terms)
     flat = rhythm / max(rhythm.sum(), 1e-9)
     intensity = reference.intensity / (reference.intensity @ flat + 1e-9)
     ordinary = (reference.traffic.posts or 0) * rhythm.sum() * everyday
     quiet, if_flat = margin.observed[reference.quiet].sum(), total * flat[reference.quiet].sum()
     return {
-        "overlap": np.clip(
-            np.log((in_topic * (reference.topic @ margin.known) + 0.3) / (total + 1)), -6, 2
-        ),
         "in topic": np.log(in_topic),
         "said": np.log(said),
+        "said in a language": np.log(in_a_language.max()),
+        "name": corpus.capitals[columns].max() if columns else 0.5,
         "lift": np.clip(np.log(said / everyday), 0, 9),
         "everyday": np.clip(np.log((ordinary + 0.5) / (total + 1)), -4, 0.5) if ordinary else -1.5,
         "timing": margin.observed @ np.log(intensity) / (total + 2),
@@ -154,7 +170,6 @@ def clause_features(margin: Margin, reference: Reference) -> Features:
         "spread": reference.spread,
         "reference": np.log(min(reference.voices, 300) + 1),
         "seed's words": float(origin == "seed's words"),
-        "several words": float(len(terms) > 1 or kind_of(terms[0]) == "phrase"),
     }
 
 
@@ -177,64 +192,6 @@ def hour_features(margin: Margin, reference: Reference) -> Features:
         ),
         "quiet": reference.quiet * np.log(min(reference.voices, 300) + 1) / 5,
     }
-
-
-def text_features(margin: Margin, reference: Reference, excess: Floats) -> Features:
-    """How the posts read, with the clause's own words masked. `excess` is that of their hours."""
-    corpus, say = reference.corpus, reference.corpus.say[margin.rows]
-    matrix = corpus.words.matrix[margin.rows]
-    words, lengths = matrix.indices, np.diff(matrix.indptr)
-    post = np.repeat(np.arange(len(say)), lengths)
-    shown = np.ones(matrix.shape[1], bool)
-    shown[corpus.columns_of(words_in(margin.record.clause.terms))] = False
-    words, post = words[shown[words]], post[shown[words]]
-
-    def summed(values: Floats) -> Floats:
-        return np.bincount(post, values, len(say)).astype(float)
-
-    def largest(values: Floats) -> Floats:
-        found = np.zeros(len(say))
-        np.maximum.at(found, post, values)
-        return found
-
-    everyday = _share_of_posts(corpus.frequencies[words])
-    # One voice's word may be chance, so each word's count is discounted.
-    there = np.maximum(reference.word_says[words] - 0.5, 0) / (reference.voices + 2)
-    voices_here = np.bincount(words, say[post])[words]
-    here = np.maximum(voices_here - 1, 0) / (say.sum() + 2)
-    typical = typicality(there, corpus.frequencies[words])
-    # A word that these posts share, and the topic lacks, marks another story.
-    marked = here / (here + 3 * everyday)
-    enough = min(reference.voices, 500)
-    strange = marked * np.maximum(np.log((here * enough + 1) / (there * enough + 1)), 0)
-    # The more so if the topic has many posts with this very clause: then it is no other dialect.
-    # A topic's words also drift, so its posts of the same hours are compared on their own.
-    beside = reference.timeline.tally(margin.shared, reference.says[margin.shared])
-    beside_then = nearby(beside, 12)[reference.timeline.hours[margin.rows]]
-
-    def unlike(voices: Floats | float) -> Floats:
-        expected = (here * voices + 1) / (reference.word_says[words] + 1)
-        return np.asarray(marked * np.maximum(np.log(expected), 0))
-
-    excess_of_word = np.bincount(words, (say * excess)[post])[words] / (voices_here + 2)
-    features = {
-        "typical": np.sqrt(summed(typical)),
-        "most typical": largest(typical),
-        "strange beside": largest(unlike(min(beside.sum(), 300))),
-        "strange then": largest(unlike(beside_then[post])),
-        "strange surge": largest(strange * excess_of_word) ** 0.5,
-    }
-    means = {f"{name} in clause": (values @ say) / say.sum() for name, values in features.items()}
-    return {**features, **means, "length": np.log(lengths + 1.0)}
-
-
-def typicality(share: Floats, frequencies: Floats) -> Floats:
-    """How much a word speaks for the topic, given the share of its voices that use the word."""
-    return np.maximum(np.log(0.5 + 0.5 * share / _share_of_posts(frequencies)), 0)
-
-
-def _share_of_posts(frequencies: Floats) -> Floats:
-    return frequencies * WORDS_IN_A_POST + 2e-4  # social networks use rare words more than books do
 
 
 def words_in(terms: tuple[str, ...]) -> list[str]:

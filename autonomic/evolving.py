@@ -13,12 +13,13 @@ from autonomic.pacing import LEAST_YIELD, Pace
 from autonomic.proposals import includes
 from autonomic.survey import DOUBTFUL, Appraisal, Survey
 from knowledge.clauses import TRAFFIC, ClauseRecord
-from knowledge.lexicon import is_stop_word
+from knowledge.graph import is_searchable
 from knowledge.query import Clause
 from knowledge.records import Entry
 from knowledge.times import DAY
 
 ADOPTION_MARGIN = 0.15  # over the yield at which a clause is retired, so that none flickers
+MARGIN_A_DOUBLING = 0.1
 MOST_CLAUSES = 40
 MOST_NEGATIONS = 6
 RECENT_HOURS = 12
@@ -34,6 +35,7 @@ def evolve(seen: Observation, analysis: Analysis, paced: Pace) -> Iterator[Chang
         if record.is_active:
             change = (
                 _covered(seen, record)
+                or _withdrawn(seen, found, least)
                 or _narrowed(seen, analysis, found)
                 or _retired(seen, found, least)
             )
@@ -68,7 +70,10 @@ def _recent_yield(found: Appraisal) -> float:
 
 
 def _is_worth_adopting(seen: Observation, surveyed: Survey, paced: Pace, found: Appraisal) -> bool:
+    # A clause that dwarfs the topic could take the whole budget, so it needs better evidence.
+    size = (found.margin.volume[found.busy].sum() + 1) / (surveyed.reference.topic.sum() + 10)
     record, bar = found.record, LEAST_YIELD[seen.policy.lean] + ADOPTION_MARGIN
+    bar += MARGIN_A_DOUBLING * np.clip(np.log2(size), 0, 2) * (record.origin != "seed's words")
     if record.state == "suggested" or not seen.allows(record.clause):
         return False
     if any(includes(other.clause, record.clause) for other in seen.active):
@@ -78,7 +83,8 @@ def _is_worth_adopting(seen: Observation, surveyed: Survey, paced: Pace, found: 
     if record.adopted_at is not None:
         return _recent_yield(found) >= bar and not _is_spent(seen, found)
     if found.margin.observed.sum() < 1:  # so far it costs nothing, and its time may come
-        return found.precision >= 0.5 and len(found.margin.shared) >= 3
+        shared = surveyed.scores[found.margin.shared]
+        return bool(found.precision >= 0.5 and len(shared) >= 3 and shared.mean() >= DOUBTFUL)
     is_sure = bool(record.covered) and len(found.margin.rows) > 0 and not needs_larger_sample(found)
     return is_sure and found.precision >= bar and found.gain >= least_gain(surveyed, paced)
 
@@ -98,11 +104,15 @@ def _adopted(seen: Observation, found: Appraisal) -> Change:
     return adopt(seen, record, reason, **figures)
 
 
-def _retired(seen: Observation, found: Appraisal, least: float) -> Change | None:
-    recent = _recent_yield(found)
+def _withdrawn(seen: Observation, found: Appraisal, least: float) -> Change | None:
     if found.precision < least / 2 and len(found.margin.rows) >= 5:
         reason = f"only {found.precision:.0%} of the posts that it alone brings look on the topic"
         return withdraw(seen, found.record, reason)
+    return None
+
+
+def _retired(seen: Observation, found: Appraisal, least: float) -> Change | None:
+    recent = _recent_yield(found)
     if recent < least and found.margin.volume[-RECENT_HOURS:].sum() >= 2:
         reason = f"only {recent:.0%} of what it alone brought lately looks on the topic"
         return retire(seen, found.record, reason, recent_yield=round(recent, 2))
@@ -136,17 +146,16 @@ def _narrowed(seen: Observation, analysis: Analysis, found: Appraisal) -> Change
         return None
     kept = np.isin(found.margin.rows, corpus.matching(clause))
     rows, scores = found.margin.rows[kept], found.scores[kept]
-    wrong = corpus.values.matrix[rows].T @ (corpus.say[rows] * (scores < 0.3))
-    for column in np.argsort(-wrong, kind="stable")[:10]:
+    wrong = corpus.values.totals(rows, corpus.say[rows] * (scores < 0.3))
+    common = np.flatnonzero(wrong >= max(6, 0.05 * corpus.say[rows].sum()))
+    for column in common[np.argsort(-wrong[common], kind="stable")][:10]:
         term = corpus.values.names[column]
-        if wrong[column] < max(6, 0.05 * corpus.say[rows].sum()):
-            break
         having = corpus.values.rows(term)
         narrower = Clause(clause.terms, (*clause.without, term))
         on_topic = analysis.relevant[having] | (analysis.survey.scores[having] > 0.5)
         is_harmless = corpus.say[having] @ on_topic < 0.1 * wrong[column] and on_topic.mean() < 0.5
-        is_word = not is_stop_word(term, corpus.lexicon) and not includes(Clause((term,)), clause)
-        if is_harmless and is_word and seen.can_keep(narrower):
+        is_word = is_searchable(term, corpus) and not includes(Clause((term,)), clause)
+        if is_harmless and is_word and term not in seen.memory.pardoned and seen.can_keep(narrower):
             reason = (
                 f"{wrong[column]:.0f} of its off-topic voices say {term}, and the topic does not"
             )

@@ -22,13 +22,16 @@ from knowledge.times import DAY, HOUR, Span
 PRICES_A_CYCLE, PROBES_A_CYCLE = 8, 3
 FEWEST_COUNTS = 6
 PROBING_SHARE = 0.25  # of the budget, at most
-WORTH_PROBING = 0.15  # the precision that a clause's price must promise
+WORTH_PROBING, WORTH_PROBING_IF_SCARCE = (
+    0.12,
+    0.5,
+)  # the precision that a clause's price must promise
 
 
 def explore(seen: Observation, analysis: Analysis, paced: Pace, changing: set[str]) -> list[Action]:
     """The next counts and probes. Clauses in `changing` wait until they have changed."""
     surveyed, purse = analysis.survey, seen.purse
-    if surveyed.reference.voices < 1:
+    if not surveyed.reference.voices:
         return []
     whole = purse.left + sum(purse.spent.values())
     spare = purse.left - seen.page  # exploring never takes the last page
@@ -109,12 +112,14 @@ def _untested(seen: Observation, surveyed: Survey) -> Iterator[Read]:
 
 def _probes(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Read]:
     timeline = surveyed.timeline
+    # The larger a page's part of what is left, the less can be staked on a long shot.
+    least = min(WORTH_PROBING + 4 * seen.page / max(seen.purse.left, 1), WORTH_PROBING_IF_SCARCE)
     hopeful = [
         found
         for found in surveyed.appraisals.values()
         if found.record.state == "candidate"
         and found.record.origin != TRAFFIC
-        and found.precision >= (0.4 if paced.is_scarce else WORTH_PROBING)
+        and found.precision >= (WORTH_PROBING_IF_SCARCE if paced.is_scarce else least)
         and found.gain >= least_gain(surveyed, paced)
         and (not found.record.covered or (needs_larger_sample(found) and found.precision > 0.25))
         and seen.allows(found.record.clause)

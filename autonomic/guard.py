@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autonomic.evidence import typicality, words_in
+from autonomic.evidence import words_in
 from autonomic.observation import Observation
 from autonomic.timeline import Timeline, nearby
+from autonomic.wording import typicality
 from knowledge.corpus import Corpus, Floats, Mask, Rows
 from knowledge.query import AUTHOR, kind_of
 

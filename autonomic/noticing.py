@@ -69,7 +69,7 @@ def _overlaps(seen: Observation) -> Iterator[tuple[str, Entry]]:
 def _rival_stories(seen: Observation, analysis: Analysis) -> Iterator[tuple[str, Entry]]:
     """A rare value that many off-topic posts have come to share, and that no clause asked for."""
     corpus = seen.corpus
-    rejected = corpus.say * (analysis.scores < 0.3) * (analysis.threats.reasons == 0)
+    rejected = corpus.say * ~analysis.relevant * (analysis.threats.reasons == 0)
     recent = corpus.times > seen.reach.end - 2 * max(DAY, seen.can.poll_waits[1])
     if rejected @ recent < RIVAL_VOICES:
         return

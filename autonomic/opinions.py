@@ -92,8 +92,7 @@ def verdict_features(surveyed: Survey, opinions: Opinions) -> Features:
 
 
 def combine(surveyed: Survey, opinions: Opinions) -> Floats:
-    features = verdict_features(surveyed, opinions)
-    return np.asarray(expit(weigh("verdict", features, surveyed.reference.suddenness)))
+    return np.asarray(expit(weigh("verdict", verdict_features(surveyed, opinions))))
 
 
 def _train(corpus: Corpus, posts: csr_array, scores: Floats, taught: Mask) -> Opinions:

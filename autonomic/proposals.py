@@ -6,6 +6,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
+from autonomic.evidence import words_in
 from autonomic.observation import Observation
 from autonomic.survey import Survey
 from knowledge import graph as value_graph
@@ -14,6 +15,7 @@ from knowledge.lexicon import is_stop_word
 from knowledge.query import Clause, kind_of
 
 SHORTLIST = 20
+NEW_BEYOND_IT = 8  # so that clauses which were priced and failed do not keep all others out
 USUAL_RARITY = 300  # ordinary posts to one of the topic's, where traffic has not been measured
 
 
@@ -27,6 +29,9 @@ def graph_of(seen: Observation, surveyed: Survey) -> nx.Graph:
     reference = surveyed.reference
     says = reference.says * (reference.scores > 0.5)
     fresh = says * np.where(surveyed.company > 1, 0.25, 1)
+    # The query reaches less of a language that it has found few posts in.
+    languages = reference.voices_by_language + 10
+    fresh *= np.sqrt(languages.max() / languages)[seen.corpus.languages]
     rarity = USUAL_RARITY
     if reference.traffic.posts:
         busy = reference.traffic.posts * reference.traffic.rhythm[~reference.quiet].sum()
@@ -43,10 +48,12 @@ def propose(seen: Observation, surveyed: Survey, graph: nx.Graph) -> list[Propos
     shortlist: dict[str, Proposal] = {}
     for proposal in found:
         clause = proposal.clause
+        if len(shortlist) >= SHORTLIST and clause.key in seen.clauses:
+            continue
         if any(includes(wider, clause) for wider in taken) or not seen.allows(clause):
             continue
         shortlist.setdefault(clause.key, proposal)
-        if len(shortlist) == SHORTLIST:
+        if len(shortlist) == SHORTLIST + NEW_BEYOND_IT:
             break
     return list(shortlist.values())
 
@@ -111,6 +118,8 @@ def _from_graph(seen: Observation, surveyed: Survey, graph: nx.Graph) -> Iterato
         failed = value in seen.elsewhere and (seen.elsewhere[value].precision or 1) < 0.2
         # People and sites post on many things, and no word list says how often.
         doubt = 0.2 if node["kind"] in ("author", "domain", "handle") else 1
+        columns = seen.corpus.columns_of(words_in((value,)))
+        doubt *= 0.7 + 1.5 * max(seen.corpus.capitals[columns], default=0.3)  # names are precise
         if not failed:
             promise = doubt * node["promise"] * node["specificity"] / voices
             yield Proposal(Clause((value,)), "graph", promise)

@@ -20,6 +20,7 @@ from knowledge.times import iso
 
 DRAWS = 400
 SHARED_DOUBT, CLAUSE_DOUBT = 0.72, 0.55  # standard deviations, in log odds
+SUREST = 0.95  # people themselves agree no more often on what belongs to a topic
 UNSEEN = 0.04  # the share of the topic that lies beyond every clause tried
 UNTAGGED = 1.0  # more of it where only hashtags can be searched
 UNTRIED = 0.2  # more of that share, for each unit of promise in a clause not yet priced
@@ -76,9 +77,9 @@ def assess(
         owners = surveyed.owners[guessed] + 1
         posts = np.bincount(owners, minlength=shifts.shape[1])
         means = np.bincount(owners, scores[guessed], shifts.shape[1]) / np.maximum(posts, 1)
-        return np.asarray(
-            expit(logit(np.clip(means, 1e-3, 1 - 1e-3)) + shifts) @ posts + np.nansum(ruled[rows])
-        )
+        drawn = expit(logit(np.clip(means, 1e-3, SUREST)) + shifts)
+        drawn[0] = means
+        return np.asarray(drawn @ posts + np.nansum(ruled[rows]))
 
     hits = on_topic(delivered)
     drawn = _drawn_at_random(seen) & (scores >= threshold)

@@ -9,9 +9,10 @@ from scipy.special import expit
 
 from autonomic import evidence
 from autonomic.calibration import weigh
-from autonomic.evidence import Features, Margin, Reference, Traffic
+from autonomic.evidence import Features, Margin, Reference, Traffic, trust
 from autonomic.observation import Observation
 from autonomic.timeline import Timeline, nearby, smooth
+from autonomic.wording import wording_features
 from knowledge.clauses import SEED, TRAFFIC, ClauseRecord
 from knowledge.corpus import Floats, Mask, Rows
 
@@ -27,7 +28,6 @@ class Appraisal:
     yields: Floats  # by hour, the chance that one more read is on the topic
     features: Features  # of `margin.rows`
     busy: Mask  # the hours since the topic began
-    suddenness: float
 
     @property
     def record(self) -> ClauseRecord:
@@ -105,31 +105,29 @@ def with_priced(surveyed: Survey, records: Iterable[ClauseRecord]) -> Survey:
 
 def appraise(record: ClauseRecord, reference: Reference, known: Floats) -> Appraisal:
     margin = evidence.margin_of(record, reference)
-    rows, timeline, sudden = margin.rows, reference.timeline, reference.suddenness
+    rows, timeline = margin.rows, reference.timeline
     features: Features = {}
     if record.origin == SEED:
         scores, expected = np.full(len(rows), SEED_TRUST), np.full(len(timeline), SEED_TRUST)
     else:
         of_clause = evidence.clause_features(margin, reference)
         of_hours = evidence.hour_features(margin, reference)
-        scores, expected = np.zeros(len(rows)), expit(weigh("price", of_clause | of_hours, sudden))
+        scores, expected = np.zeros(len(rows)), expit(weigh("price", of_clause | of_hours))
         if len(rows) and record.covered:
             at_posts = {k: np.asarray(v)[timeline.hours[rows]] for k, v in of_hours.items()}
             features = (
-                of_clause | at_posts | evidence.text_features(margin, reference, at_posts["excess"])
+                of_clause | at_posts | wording_features(margin, reference, at_posts["excess"])
             )
-            odds = weigh("post", features, sudden)
+            odds = weigh("post", features)
             scores = expit(odds)
-            timeless = np.quantile(
-                odds - weigh("post", at_posts, sudden), [0.1, 0.3, 0.5, 0.7, 0.9]
-            )
-            sampled = expit(timeless[:, None] + weigh("post", of_hours, sudden)).mean(axis=0)
+            timeless = np.quantile(odds - weigh("post", at_posts), [0.1, 0.3, 0.5, 0.7, 0.9])
+            sampled = expit(timeless[:, None] + weigh("post", of_hours)).mean(axis=0)
             say = reference.corpus.say[rows].sum()
             expected = (say * sampled + expected) / (say + 1)
     scores = np.where(np.isnan(known[rows]), scores, known[rows])
     if not record.covered:
         return Appraisal(
-            margin, expected[timeline.hours[rows]], expected, features, ~reference.quiet, sudden
+            margin, expected[timeline.hours[rows]], expected, features, ~reference.quiet
         )
     # What was read nearby says more of an hour than the model does, unless it is now kept out.
     wanted: Mask = (
@@ -138,8 +136,10 @@ def appraise(record: ClauseRecord, reference: Reference, known: Floats) -> Appra
         else np.ones(len(rows), bool)
     )
     found, read = timeline.tally(rows[wanted], scores[wanted]), timeline.tally(rows[wanted])
+    if record.origin == SEED:  # bots that have come tend to stay
+        expected = (nearby(found, 48) + 4 * expected) / (nearby(read, 48) + 4)
     yields = (nearby(found, 6) + 4 * expected) / (nearby(read, 6) + 4)
-    return Appraisal(margin, scores, yields, features, ~reference.quiet, sudden)
+    return Appraisal(margin, scores, yields, features, ~reference.quiet)
 
 
 def _order_of_trust(record: ClauseRecord) -> tuple[bool, bool, float, float, str]:
@@ -158,7 +158,7 @@ def _start(seen: Observation) -> Reference:
     corpus, timeline = seen.corpus, Timeline.of(seen)
     scores = np.where(corpus.lent, SEED_TRUST, 0.0)
     nothing = np.zeros(len(timeline))
-    says = corpus.words.matrix.T @ (scores**2 * corpus.say)
+    says = corpus.words.matrix.T @ (trust(scores) * corpus.say)
     traffic = _traffic(seen, timeline)
     return Reference(corpus, timeline, traffic, scores, corpus.lent, nothing, nothing, says)
 
@@ -167,8 +167,9 @@ def _take_in(found: Appraisal, reference: Reference) -> Reference:
     rows, corpus = found.margin.rows, reference.corpus
     scores, taken = reference.scores.copy(), reference.taken.copy()
     scores[rows], taken[rows] = found.scores, True
-    topic = reference.timeline.tally(rows, found.scores**2) + found.yields**2 * found.margin.unread
-    says = corpus.words.matrix[rows].T @ (found.scores**2 * corpus.say[rows])
+    trusted = trust(found.scores)
+    topic = reference.timeline.tally(rows, trusted) + trust(found.yields) * found.margin.unread
+    says = corpus.words.totals(rows, trusted * corpus.say[rows])
     return replace(
         reference,
         scores=scores,

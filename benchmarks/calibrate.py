@@ -7,7 +7,6 @@ the tracker with the last round's weights, and adds what it met to the sample.
 """
 
 import json
-import re
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -24,13 +23,16 @@ from autonomic.loop import Loop
 from autonomic.opinions import verdict_features
 from benchmarks.scenarios import Scenario, quietly, scenarios, track, truth_of
 from knowledge.corpus import Floats, Mask, Rows
+from knowledge.times import DAY
+
+Weights = dict[str, dict[str, float]]
 
 POSTS_A_CLAUSE = 3
-RIDGE = 0.002
-LIKENESS = 0.003  # pulls a feature's weights for running stories and for events together
+# The posts are many, but the topics are few: cross-validation by topic asks for this much.
+RIDGE_A_FEATURE = 0.0006
 # Which way each feature must point. It keeps a few topics' quirks out of the weights.
-AGAINST = ("everyday", "excess", "quiet", "strange")
-EITHER_WAY = {"bias", "spread", "reference", "length", "several words", "in topic", "by seed"}
+AGAINST = ("everyday", "excess", "quiet", "strange", "unknown")
+EITHER_WAY = {"bias", "spread", "reference", "length", "by seed"}
 
 
 class Sample(NamedTuple):
@@ -41,7 +43,7 @@ class Sample(NamedTuple):
     weight: float  # of each post
 
 
-def collect(scenario: Scenario, late: float) -> list[Sample]:
+def collect(scenario: Scenario, late: float, tight: bool) -> list[Sample]:
     random = np.random.default_rng(0)
     met: list[tuple[str, Rows, dict[str, Floats], float]] = []
 
@@ -55,20 +57,18 @@ def collect(scenario: Scenario, late: float) -> list[Sample]:
         for found in loop.analysis.survey.appraisals.values():
             if found.features:
                 rows = found.margin.rows
-                features = found.features | {"suddenness": found.suddenness}
-                draw("post", rows, features, POSTS_A_CLAUSE, min(len(rows), 300) ** 0.6)
+                draw("post", rows, found.features, POSTS_A_CLAUSE, min(len(rows), 300) ** 0.6)
 
     with tempfile.TemporaryDirectory() as folder:
-        loop = track(scenario, Path(folder), look_on, late=late)
+        loop = track(scenario, Path(folder), look_on, late=late, tight=tight)
         on_topic = truth_of(loop, scenario)
     assert loop.analysis
     features = verdict_features(loop.analysis.survey, loop.analysis.opinions)
-    features["suddenness"] = loop.analysis.survey.reference.suddenness
     draw("verdict", np.arange(len(on_topic)), features, 2_000, 1)
     return [Sample(m, scenario.name, columns, on_topic[rows], w) for m, rows, columns, w in met]
 
 
-def fit(samples: list[Sample], names: list[str]) -> dict[str, list[float]]:
+def fit(samples: list[Sample], names: list[str]) -> dict[str, float]:
     """Logistic regression in which every scenario weighs the same."""
     columns = np.column_stack([np.concatenate([s.features[n] for s in samples]) for n in names])
     on_topic = np.concatenate([sample.on_topic for sample in samples])
@@ -79,55 +79,59 @@ def fit(samples: list[Sample], names: list[str]) -> dict[str, list[float]]:
     middle = weights @ columns
     spread = np.sqrt(weights @ (columns - middle) ** 2) + 1e-9
     scaled = np.column_stack([(columns - middle) / spread, np.ones(len(columns))])
-    sudden = np.concatenate([sample.features["suddenness"] for sample in samples])
-    blend = np.column_stack([1 - sudden, sudden])
-    is_slope = np.arange(len(names) + 1)[:, None] < len(names)
+    ridge = RIDGE_A_FEATURE * len(names) * (np.arange(len(names) + 1) < len(names))
 
-    def loss(flat: Floats) -> tuple[float, Floats]:
-        fitted = flat.reshape(-1, 2)
-        odds = (scaled @ fitted * blend).sum(axis=1)
-        pull = RIDGE / 2 * fitted * is_slope + LIKENESS * (fitted - fitted.mean(1, keepdims=True))
+    def loss(fitted: Floats) -> tuple[float, Floats]:
+        odds = scaled @ fitted
         misfit = weights @ (np.logaddexp(0, odds) - on_topic * odds)
-        gradient = scaled.T @ ((weights * (expit(odds) - on_topic))[:, None] * blend)
-        return misfit + np.sum(pull * fitted) / 2, (gradient + pull).ravel()
+        gradient = scaled.T @ (weights * (expit(odds) - on_topic))
+        return misfit + ridge @ fitted**2 / 2, gradient + ridge * fitted
 
     bounds = [
         (None, None) if name in EITHER_WAY else (None, 0) if name.startswith(AGAINST) else (0, None)
         for name in [*names, "bias"]
-        for _ in range(2)
     ]
-    fitted = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x.reshape(-1, 2)
-    slopes = fitted[:-1] / spread[:, None]
+    fitted = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    slopes = fitted[:-1] / spread
     found = {"bias": fitted[-1] - middle @ slopes, **dict(zip(names, slopes, strict=True))}
-    return {name: pair.round(3).tolist() for name, pair in found.items()}
+    return {name: round(float(weight), 3) for name, weight in found.items()}
 
 
-def refit(samples: list[Sample]) -> None:
+def weights_from(samples: list[Sample], without: tuple[str, ...] = ()) -> Weights:
+    """A feature with one of the words `without` in its name gets no weight."""
+
+    def fitted(chosen: list[Sample], names: list[str]) -> dict[str, float]:
+        kept = [name for name in names if not any(word in name for word in without)]
+        return dict.fromkeys(["bias", *names], 0.0) | fit(chosen, kept)
+
     of_posts = [sample for sample in samples if sample.model == "post"]
     of_verdicts = [sample for sample in samples if sample.model == "verdict"]
-    names = list(of_posts[0].features)[:-1]
+    names = list(of_posts[0].features)
     unread = names[: names.index("typical")]  # all that is known before a post is read
-    calibration.WEIGHTS.update(
-        price=fit(of_posts, unread),
-        post=fit(of_posts, names),
-        verdict=fit(of_verdicts, list(of_verdicts[0].features)[:-1]),
-    )
-    calibration.WEIGHTS_FILE.write_text(
-        re.sub(r"\[\s+(\S+)\s+(\S+)\s+]", r"[\1 \2]", json.dumps(calibration.WEIGHTS, indent=1))
-        + "\n"
-    )
+    return {
+        "price": fitted(of_posts, unread),
+        "post": fitted(of_posts, names),
+        "verdict": fitted(of_verdicts, list(of_verdicts[0].features)),
+    }
+
+
+def sample_round(number: int) -> list[Sample]:
+    """A third of the scenarios start a day late, and a third have a tight budget."""
+    fitting = list(scenarios("fitting", draw=number))
+    late = [DAY * ((number + place) % 3 == 0) for place in range(len(fitting))]
+    tight = [(number + place) % 3 == 1 for place in range(len(fitting))]
+    with ProcessPoolExecutor(2, initializer=quietly) as pool:
+        return [sample for found in pool.map(collect, fitting, late, tight) for sample in found]
 
 
 def main(rounds: int) -> None:
     samples: list[Sample] = []
     for number in range(rounds):
-        fitting = list(scenarios("fitting", draw=number))
-        late = [86_400 * ((number + place) % 3 == 0) for place in range(len(fitting))]
-        with ProcessPoolExecutor(2, initializer=quietly) as pool:
-            samples += [sample for found in pool.map(collect, fitting, late) for sample in found]
-        refit(samples)
+        samples += sample_round(number)
+        calibration.WEIGHTS.update(weights_from(samples))
+        calibration.WEIGHTS_FILE.write_text(json.dumps(calibration.WEIGHTS, indent=1) + "\n")
         print(f"round {number + 1}: fitted on {sum(len(s.on_topic) for s in samples)} posts")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 3)

@@ -2,7 +2,6 @@
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -47,9 +46,6 @@ def spark(
     with closing(Database(store_of([policy], store), create=False)) as database:
         with database.read() as connection:
             topics.find(connection, policy.topic)
-        # spark-submit puts Java's archives on the path, where cvxpy trips on their folders.
-        sys.path[:] = [entry for entry in sys.path if not entry.endswith(".jar")]
-        from autonomic.analyze import THRESHOLDS
         from managed.spark import job, session
 
         @contextmanager
@@ -58,7 +54,7 @@ def spark(
                 _stop_on_signals(stop)  # again, since Spark takes Ctrl-C for itself
                 yield running
 
-        threshold = THRESHOLDS[policy.lean]
+        threshold = policy.threshold
         counts = job.run(policy, threshold, database, started(), once=once, should_stop=stop.is_set)
     skipped = f" Bad lines skipped: {counts['bad_lines']:,}." if counts["bad_lines"] else ""
     print(

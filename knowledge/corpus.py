@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csc_array, csr_array
 
 from knowledge import text
+from knowledge.capitals import Capitals
 from knowledge.lexicon import RAREST, WORDS_IN_A_POST, Lexicon
 from knowledge.query import AUTHOR, DOMAIN, Clause, domains_of, kind_of
 from knowledge.records import Post
@@ -43,6 +44,22 @@ class Incidence:
         start, end = self._by_column.indptr[column : column + 2]
         return np.asarray(self._by_column.indices[start:end], np.intp)
 
+    def entries(self, rows: Rows) -> tuple[Rows, Rows]:
+        """For each name that those rows have, the place in `rows` and the column.
+
+        Slicing the matrix gives the same, and costs ten times as much on a few rows.
+        """
+        starts = self.matrix.indptr[rows]
+        lengths = self.matrix.indptr[rows + 1] - starts
+        places = np.repeat(np.arange(len(rows)), lengths)
+        offsets = (starts - np.cumsum(lengths) + lengths)[places]
+        return places, self.matrix.indices[offsets + np.arange(len(places))].astype(np.intp)
+
+    def totals(self, rows: Rows, weights: Floats) -> Floats:
+        """For each name, the sum of the weights of those rows that have it."""
+        places, columns = self.entries(rows)
+        return np.bincount(columns, weights[places], self.matrix.shape[1]).astype(float)
+
     def rows_with_all(self, names: Iterable[str]) -> Rows:
         first, *others = map(self.rows, names)
         for rows in others:
@@ -61,7 +78,8 @@ class Corpus:
     reposts: Mask
     values: Incidence  # all that a query could find the post by
     words: Incidence  # what it says, with hashtags split into words
-    frequencies: Floats  # of each of `words`, in general use
+    by_language: Floats  # how common each of `words` is in each of the lexicon's languages
+    capitals: Floats  # for each of `words`, near 1 if it is a name
     lexicon: Lexicon
     since: float = 0  # older posts have left the working set
     generation: int = 0  # rows and columns keep their places until this changes
@@ -72,6 +90,16 @@ class Corpus:
     @cached_property
     def lent(self) -> Mask:
         return np.asarray(self.numbers == LENT)
+
+    @cached_property
+    def frequencies(self) -> Floats:
+        """Of each of `words`, in the language where it is commonest."""
+        return np.asarray(self.by_language.max(axis=1))
+
+    @cached_property
+    def languages(self) -> Rows:
+        """For each post, the place in the lexicon of the language that fits its words best."""
+        return np.asarray((self.words.matrix @ np.log(self.by_language)).argmax(axis=1))
 
     @cached_property
     def say(self) -> Floats:
@@ -154,7 +182,9 @@ class CorpusBuilder:
         self._voices: dict[str, int] = {}
         self._authors: dict[str, int] = {}
         self._uses: Counter[str] = Counter()
-        self._frequencies: list[float] = []
+        self._frequencies = array("d")
+        self._capitals = Capitals()
+        self._is_spelt = array("b")  # for each word: not a handle, a number or an emoji
         self._lexicon = Lexicon()
         self._languages_due = 0
         self.corpus = self._freeze()
@@ -163,27 +193,26 @@ class CorpusBuilder:
         """Take posts as (number, post, the terms that the source found it by)."""
         if not batch:
             return
-        tokenised = [text.tokens(text.without_cut_end(post.text)) for _, post, _ in batch]
+        tokenised = [text.own_tokens(post.text) for _, post, _ in batch]
         for found in tokenised:
             self._uses.update(found)
         if len(self._facts) + len(batch) >= self._languages_due:
             self._languages_due = int(1.2 * (len(self._facts) + len(batch)))
             if (lexicon := Lexicon.of(self._uses)) != self._lexicon:
-                self._lexicon, self._frequencies = lexicon, []
+                self._lexicon, self._frequencies = lexicon, array("d")
         for (number, post, terms), found in zip(batch, tokenised, strict=True):
             self._add(number, post, terms, found)
+        self._capitals.read([post.text for _, post, _ in batch])
         self.corpus = self._freeze()
 
-    def _add(self, number: int, post: Post, terms: Sequence[str], found: list[str]) -> None:
-        tokens = [token for token in found if token != "rt"]
+    def _add(self, number: int, post: Post, terms: Sequence[str], tokens: list[str]) -> None:
         words = text.words_of(tokens)
         values = [*terms, *tokens, *words, *text.phrases_of(words)]
         values += [DOMAIN + domain for domain in sorted(domains_of(post))]
         if post.author_id:
             values.append(AUTHOR + post.author_id)
         self._values.add(values)
-        tags = [token[1:] for token in tokens if token[0] == "#"]
-        self._words.add([*words, *(word for tag in tags for word in self._lexicon.split(tag))])
+        self._words.add(self._lexicon.spelt_out(tokens))
         opening = " ".join([word for word in words if word[0] != "@"][:VOICE_WORDS])
         voice = self._voices.setdefault(opening, len(self._voices))
         author = post.author_id or f"unknown {len(self._facts)}"
@@ -191,8 +220,14 @@ class CorpusBuilder:
         self._facts.append((number, post.created_at, voice, author_number, post.is_repost))
 
     def _freeze(self) -> Corpus:
-        new_words = self._words.names[len(self._frequencies) :]
-        self._frequencies += map(self._lexicon.frequency, new_words)
+        languages = len(self._lexicon.languages)
+        for word in self._words.names[len(self._frequencies) // languages :]:
+            self._frequencies.extend(self._lexicon.frequencies(word))
+        self._is_spelt.extend(
+            word[0].isalpha() for word in self._words.names[len(self._is_spelt) :]
+        )
+        by_language = np.array(self._frequencies).reshape(-1, languages)
+        unlisted = (by_language.max(axis=1) <= RAREST) & np.array(self._is_spelt, bool)
         numbers, times, voices, authors, reposts = np.array(self._facts).reshape(-1, 5).T
         return Corpus(
             numbers.astype(np.intp),
@@ -202,7 +237,8 @@ class CorpusBuilder:
             reposts.astype(bool),
             self._values.freeze(),
             self._words.freeze(),
-            np.array(self._frequencies),
+            by_language,
+            self._capitals.shares(self._words.columns, unlisted),
             self._lexicon,
             self._since,
             self._generation,

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 import stopwordsiso
 import wordfreq
 
-from knowledge.text import fold
+from knowledge.text import fold, words_of
 
 RAREST = 1e-6  # the lists stop here, so an unlisted word is taken to be this common
 WORDS_IN_A_POST = 14
@@ -43,9 +43,18 @@ class Lexicon:
         """The word's share of running text, in the language where it is commonest."""
         return _listed(word, self.languages) or RAREST
 
+    def frequencies(self, word: str) -> list[float]:
+        """The word's share of running text in each of the languages."""
+        return [_folded_list(language).get(word, RAREST) for language in self.languages]
+
     def split(self, tag: str) -> tuple[str, ...]:
         """The likeliest words in a hashtag: `cityfloods` gives `city`, `floods`."""
         return _split(tag, self.languages)
+
+    def spelt_out(self, tokens: list[str]) -> list[str]:
+        """What the classifiers read: the words, and those inside the hashtags."""
+        inside = (word for token in tokens if token[0] == "#" for word in self.split(token[1:]))
+        return [*words_of(tokens), *inside]
 
 
 def is_stop_word(word: str, lexicon: Lexicon) -> bool:
@@ -69,7 +78,9 @@ def _folded_list(language: str) -> dict[str, float]:
     bands = list(enumerate(wordfreq.get_frequency_list(language, "small")))[::-1]
     listed: dict[str, float] = {}
     for band, words in bands:
-        listed.update(dict.fromkeys(fold("\n".join(words)).split(), wordfreq.cB_to_freq(-band)))
+        # Networks cut words at an apostrophe, so `don` is as common as `don't`.
+        parts = fold(" ".join(words)).replace("'", " ").split()
+        listed.update(dict.fromkeys(parts, wordfreq.cB_to_freq(-band)))
     return listed
 
 

@@ -28,6 +28,7 @@ from knowledge.web_settings import Web, web_in_policy
 
 __all__ = ["Alerts", "Budget", "Policy", "Purge", "topic_name"]
 
+THRESHOLDS = {"precision": 0.75, "balanced": 0.45, "recall": 0.25}
 _SEVERAL_TERMS = re.compile(r"[,;] ?\D|\sOR\s|[#@]\w.*[#@]\w")
 _OPERATOR = re.compile(r"[()]|(?<!\S)(?:OR|AND|NOT)(?!\S)")
 
@@ -156,6 +157,11 @@ class Policy(Section):
         default=None, description="Publish judged posts and query changes to Kafka."
     )
     spark: Spark | None = Field(default=None, description="The job that `topictrack spark` runs.")
+
+    @property
+    def threshold(self) -> float:
+        """The least score with which a post is delivered."""
+        return THRESHOLDS[self.lean]
 
     @field_validator("seeds", "languages", "pinned", "banned")
     @classmethod

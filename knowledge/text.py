@@ -76,6 +76,11 @@ def looks_like_repost(text: str) -> bool:
     return bool(_REPOST_PREFIX.match(text))
 
 
+def own_tokens(text: str) -> list[str]:
+    """The tokens without what reposting has added."""
+    return [token for token in tokens(without_cut_end(text)) if token != "rt"]
+
+
 def without_cut_end(text: str) -> str:
     """Drop the last word of a repost that was cut short: `#floo…` is no hashtag."""
     if text.rstrip().endswith(("…", "...")) and looks_like_repost(text):

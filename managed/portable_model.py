@@ -146,9 +146,7 @@ def _lately(precisions: dict[Clause, float], judged: Judged) -> dict[Clause, flo
 
 
 def _words(post: Post, lexicon: Lexicon) -> list[str]:
-    tokens = [token for token in text.tokens(text.without_cut_end(post.text)) if token != "rt"]
-    parts = (word for token in tokens if token[0] == "#" for word in lexicon.split(token[1:]))
-    return [*text.words_of(tokens), *parts]
+    return lexicon.spelt_out(text.own_tokens(post.text))
 
 
 def _precisions(connection: Connection, policy: Policy) -> dict[Clause, float]:

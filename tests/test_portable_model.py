@@ -28,7 +28,8 @@ POSTS = small_simulation().posts
 
 @pytest.fixture(scope="module")
 def tracked(tmp_path_factory):
-    run = Run(tmp_path_factory.mktemp("store"), POSTS)
+    # The pin brings posts that are off the topic, without which there is nothing to learn.
+    run = Run(tmp_path_factory.mktemp("store"), POSTS, pinned=["money"])
     with closing(run.until(CUT).database):
         yield run
 

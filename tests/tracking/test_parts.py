@@ -123,3 +123,40 @@ def test_every_classifier_learns_repeats_itself_and_takes_empty_posts(kind):
     assert np.mean((first.score(posts[400:]) > 0) == relevant[400:]) > 0.9
     assert np.array_equal(first.score(posts), second.score(posts))
     assert np.isfinite(first.score(csr_array((2, 60)))).all()
+
+
+def corpus_of(*texts):
+    builder = CorpusBuilder()
+    builder.add([(number, post(text), ()) for number, text in enumerate(texts)])
+    return builder.corpus
+
+
+def test_capitals_inside_sentences_tell_names_from_words():
+    corpus = corpus_of(
+        *["Water rises in Évora as the river breaks", "The Water Is Rising In The River"] * 3,
+        "more water on the way to Évora, and на реке в Омске",
+    )
+    evora, omsk, water, river = corpus.capitals[
+        corpus.columns_of(["evora", "омске", "water", "river"])
+    ]
+    assert min(evora, omsk) > 0.6
+    assert max(water, river) < 0.2
+
+
+def test_each_post_has_the_language_that_fits_it():
+    corpus = corpus_of(
+        *["hay muy pocos que los ayudan pero por fin", "the help is finally here"] * 9
+    )
+    assert [corpus.lexicon.languages[place] for place in corpus.languages[:2]] == ["es", "en"]
+
+
+def test_a_word_cut_at_its_apostrophe_is_an_everyday_word():
+    assert Lexicon().frequency(tokens("don't")[0]) > 1e-3
+
+
+def test_totals_agree_with_slicing_the_matrix():
+    chance = random.Random(0)
+    words = corpus_of(*(" ".join(chance.sample("abcdefgh", n % 5)) for n in range(40))).words
+    for size in (0, 1, 7, 40):
+        rows, weights = np.array(chance.sample(range(40), size), int), np.arange(size) + 0.5
+        assert np.allclose(words.totals(rows, weights), words.matrix[rows].T @ weights)

@@ -153,6 +153,7 @@ def test_a_mistaken_negation_is_undone_and_its_posts_fetched(run, simulation):
     track.clauses[seed.key] = replace(seed, clause=Clause(seed.clause.terms, ("marlowick",)))
     tracker.finish()
     assert [row.subject for row in tracker.journal("widened")][:1] == [simulated.SEED]
+    assert "marlowick" in tracker.restart().loop.track.memory.pardoned
     assert {p.id for p in simulation.posts if simulated.SEED in p.text} <= tracker.ids("all")
 
 
@@ -172,3 +173,30 @@ def test_an_authors_other_posts_are_not_taken_for_the_topic(run):
         for n in range(40)
     ]
     assert run(posts).finish().ids() == {post.id for post in posts[::2]}
+
+
+def test_posts_with_two_clauses_are_not_left_to_each_other(run):
+    """The seed's bare word is probed without the seed, long before the seed's backlog is read."""
+    chance = random.Random(0)
+    words = ["river", "levee", "rain", "bridge", "rescue", "shelter", "sandbags", "storm"]
+    posts = [
+        Post(
+            "simulated",
+            str(n),
+            simulated.START + n * 180,
+            f"a{n}",
+            f"{'#' * (n % 300 > 0)}marlowick {' '.join(chance.sample(words, 4))} w{n}",
+        )
+        for n in range(1_200)
+    ]
+    tracker = run(posts, seeds=["#marlowick"], now=posts[-1].created_at, reads=None).finish()
+    assert "marlowick" in tracker.query
+    assert {post.id for post in posts if "#" in post.text} <= tracker.ids("all")
+
+
+def test_one_post_on_the_seed_is_enough_to_try_its_word(run):
+    texts = ["#marlowick is under water", *(f"marlowick under water, street {n}" for n in range(8))]
+    posts = [
+        Post("simulated", str(n), simulated.START + n, f"a{n}", t) for n, t in enumerate(texts)
+    ]
+    assert len(run(posts, seeds=["#marlowick"]).finish().ids("all")) == len(posts)
