@@ -29,7 +29,7 @@ from knowledge.location import Location, Server
 from knowledge.policy import Policy
 from knowledge.postgres import leases, locks
 from knowledge.records import Post
-from knowledge.service_state import service_state
+from knowledge.schema import service_state
 from knowledge.share import LAST_HOLDER
 from knowledge.times import HOUR, MINUTE, iso
 from tests.doubles import DOUBLES

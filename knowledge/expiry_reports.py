@@ -6,8 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import BigInteger, Connection, case, cast, func, select
 
 from knowledge.errors import InputError
-from knowledge.expiry_store import outdated_items, outdated_runs
-from knowledge.schema import pages, posts
+from knowledge.schema import outdated_items, outdated_runs, pages, posts
 
 _DONE = {"notify": "reported", "copy": "copied", "move": "moved", "delete": "deleted"}
 _EXCERPT = 200  # characters

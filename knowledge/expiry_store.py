@@ -1,4 +1,4 @@
-"""What rules for outdated information leave in the store: reports, archives and removals.
+"""The archives into which rules for outdated information copy or move a topic's items.
 
 An archive is a topic that no source feeds. So a post in it is still stored once, whole, and
 within the reach of erasure and export.
@@ -6,44 +6,11 @@ within the reach of erasure and export.
 
 from collections.abc import Sequence
 
-from sqlalchemy import Boolean, Column, Connection, Double, Index, Integer, Table, Text, select
+from sqlalchemy import Connection, select
 
 from knowledge.database import insert
 from knowledge.errors import InputError
-from knowledge.schema import Serial, key, metadata, required, topics
-
-outdated_runs = Table(
-    "outdated_runs",
-    metadata,
-    key("number", Serial),
-    required("topic"),
-    required("rule"),  # its key
-    required("label"),
-    required("at", Double),
-    required("action"),
-    Column("archive", Text),
-    required("dry_run", Boolean),
-    required("complete", Boolean),
-    required("outdated", Integer),
-    required("actual", Integer),
-    required("nodate", Integer),
-    required("found", Integer),  # the outdated items that no earlier run of the rule dealt with
-    Index("outdated_runs_by_rule", "topic", "rule"),
-)
-
-outdated_items = Table(
-    "outdated_items",
-    metadata,
-    key("run", Integer),
-    key("item"),  # a page's address, or a post's number
-    required("section"),  # posts or pages
-    required("field"),  # the one that made it outdated
-    Column("last_day", Text),
-    Index("outdated_items_by_item", "item"),
-)
-
-# What was moved or deleted. Triggers keep these out of `verdicts` and `pages`, whoever writes.
-removed_items = Table("removed_items", metadata, key("topic"), key("item"))
+from knowledge.schema import topics
 
 
 def open_archive(connection: Connection, topic: str, archive: str, now: float) -> None:

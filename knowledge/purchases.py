@@ -2,30 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from sqlalchemy import JSON, Boolean, Connection, Row, Table, select
+from sqlalchemy import Connection, Row, select
 
 from knowledge import times
 from knowledge.database import upsert
 from knowledge.posts import post_from
 from knowledge.query import Clause, Query, Searchable
 from knowledge.records import Post
-from knowledge.schema import fetches, key, metadata, posts, required, topics, verdicts
+from knowledge.schema import fetches, posts, purchases, topics, verdicts
 from knowledge.times import DAY, Span
 
 MOST_SPANS = 200  # the newest; a sample leaves one for each page
 POSTS_AT_A_TIME = 2_000
-
-purchases = Table(
-    "purchases",
-    metadata,
-    key("source"),
-    key("key"),
-    key("topic"),
-    required("without", JSON),
-    required("languages", JSON),
-    required("reposts", Boolean),
-    required("covered", JSON),  # the spans in which the topic holds every match
-)
 
 
 class Offer(NamedTuple):

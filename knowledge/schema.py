@@ -78,6 +78,7 @@ posts = Table(
     Column("deleted_at", Double),  # its content is gone, and must not be stored again
     UniqueConstraint("platform", "id", name="posts_once"),
     Index("reposts", "platform", "repost_of", sqlite_where=text("repost_of IS NOT NULL")),
+    Index("erased", "deleted_at", sqlite_where=text("deleted_at IS NOT NULL")),
 )
 
 verdicts = Table(
@@ -96,6 +97,7 @@ verdicts = Table(
     Column("weight", Double),
     Index("verdicts_in_time", "topic", "created_at", "post"),
     Index("verdicts_by_clause", "topic", "clause", "created_at", sqlite_where=text("clause != ''")),
+    Index("unjudged", "topic", "source", sqlite_where=text("score IS NULL")),
 )
 
 # Two counts of `verdicts` that triggers keep, so that a topic of any size is summed up at once.
@@ -167,6 +169,18 @@ spend = Table(
     # a credential's cap counts them too.
     required("repeat_reads", BigInteger),
     required("repeat_dollars", Double),
+)
+
+purchases = Table(
+    "purchases",
+    metadata,
+    key("source"),
+    key("key"),
+    key("topic"),
+    required("without", JSON),
+    required("languages", JSON),
+    required("reposts", Boolean),
+    required("covered", JSON),  # the spans in which the topic holds every match
 )
 
 gaps = Table(
@@ -326,6 +340,39 @@ topic_keywords = Table(
     required("share", Double),  # of the topic's latest voices
 )
 
+outdated_runs = Table(
+    "outdated_runs",
+    metadata,
+    key("number", Serial),
+    required("topic"),
+    required("rule"),  # its key
+    required("label"),
+    required("at", Double),
+    required("action"),
+    Column("archive", Text),
+    required("dry_run", Boolean),
+    required("complete", Boolean),
+    required("outdated", Integer),
+    required("actual", Integer),
+    required("nodate", Integer),
+    required("found", Integer),  # the outdated items that no earlier run of the rule dealt with
+    Index("outdated_runs_by_rule", "topic", "rule"),
+)
+
+outdated_items = Table(
+    "outdated_items",
+    metadata,
+    key("run", Integer),
+    key("item"),  # a page's address, or a post's number
+    required("section"),  # posts or pages
+    required("field"),  # the one that made it outdated
+    Column("last_day", Text),
+    Index("outdated_items_by_item", "item"),
+)
+
+# What was moved or deleted. Triggers keep these out of `verdicts` and `pages`, whoever writes.
+removed_items = Table("removed_items", metadata, key("topic"), key("item"))
+
 # The posts whose news a topic's Kafka sink has yet to get. A message is made only when it is sent,
 # so no text is copied here, and a post waits once however often it changes.
 outbox = Table("outbox", metadata, key("topic"), key("post", BigInteger), sqlite_with_rowid=False)
@@ -339,4 +386,14 @@ published = Table(
     Column("verdict", Text),  # delivered, rejected or quarantined; null while that is in doubt
     Column("score", Double),
     sqlite_with_rowid=False,
+)
+
+service_state = Table("service_state", metadata, key("topic"), key("name"), required("value", JSON))
+
+# A Mastodon server looks posts and accounts up only by its own numbers for them.
+server_numbers = Table("server_numbers", metadata, key("server"), key("uri"), required("number"))
+
+# How far each partition of a Kafka topic had got at a moment, which is in microseconds.
+kafka_marks = Table(
+    "kafka_marks", metadata, key("feed"), key("at", BigInteger), required("offsets", JSON)
 )

@@ -2,12 +2,10 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, Connection, Table, select
+from sqlalchemy import Connection, select
 
 from knowledge.database import upsert
-from knowledge.schema import key, metadata, required
-
-service_state = Table("service_state", metadata, key("topic"), key("name"), required("value", JSON))
+from knowledge.schema import service_state
 
 
 def recall(connection: Connection, topic: str, name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import Connection, Index, bindparam, func, select, text
+from sqlalchemy import Connection, bindparam, func, select
 
 from knowledge import clauses
 from knowledge.clauses import ClauseRecord
@@ -13,9 +13,6 @@ from knowledge.times import DAY
 
 MOST_LENT = 500
 OVERLAP_SAMPLE = 500
-
-Index("erased", posts.c.deleted_at, sqlite_where=text("deleted_at IS NOT NULL"))
-Index("unjudged", verdicts.c.topic, verdicts.c.source, sqlite_where=text("score IS NULL"))
 
 _ERASED = select(posts.c.number).where(posts.c.deleted_at >= bindparam("since"))
 _HELD = verdicts.join(posts, posts.c.number == verdicts.c.post)

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, MetaData, Table, func, select, text
 from sqlalchemy.exc import DBAPIError
 
-from knowledge import server_numbers, service_state
+from knowledge import service_state
 from knowledge.database import Database
 from knowledge.errors import InputError
 from knowledge.postgres import batches, locks
@@ -26,7 +26,6 @@ def copy(source: Database, target: Database, state: Mapping[str, Any]) -> dict[s
             raise InputError(f"{target.location} already holds data: copy into an empty database")
         writing.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
         counts = {table.name: _copy_table(reading, writing, table) for table in tables}
-        server_numbers.take_in(writing, source.folder)
         for name, value in state.items():
             service_state.keep(writing, "", name, value)
     return counts

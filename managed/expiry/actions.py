@@ -9,9 +9,18 @@ from knowledge import times
 from knowledge.database import insert
 from knowledge.erasure import erase_unheld
 from knowledge.expiry_settings import Rule
-from knowledge.expiry_store import open_archive, removed_items
-from knowledge.purchases import purchases
-from knowledge.schema import fetches, labels, pages, readings, verdicts, visits, watches
+from knowledge.expiry_store import open_archive
+from knowledge.schema import (
+    fetches,
+    labels,
+    pages,
+    purchases,
+    readings,
+    removed_items,
+    verdicts,
+    visits,
+    watches,
+)
 from knowledge.times import Span
 
 

@@ -9,8 +9,8 @@ from knowledge import journal
 from knowledge.database import Database
 from knowledge.expiry_reports import Report, report_of
 from knowledge.expiry_settings import Rule
-from knowledge.expiry_store import outdated_items, outdated_runs
 from knowledge.records import Entry
+from knowledge.schema import outdated_items, outdated_runs
 from knowledge.times import DAY
 from managed.expiry.actions import act
 from managed.expiry.stored import batches

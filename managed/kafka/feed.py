@@ -1,13 +1,12 @@
 """A Kafka topic's partitions as one feed in order of time. Times are in microseconds."""
 
-import hashlib
 from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from operator import gt, le, lt, sub
-from pathlib import Path
 
+from knowledge.database import Database
 from knowledge.source_settings import KafkaSettings
 from knowledge.times import DAY, HOUR, MINUTE
 from managed.kafka.log import Entry, Extent, Log
@@ -29,8 +28,8 @@ _SAMPLE = 20  # messages from each partition
 class Feed:
     """For one thread at a time."""
 
-    def __init__(self, settings: KafkaSettings, folder: Path, clock: Clock) -> None:
-        self._settings, self._folder, self._clock = settings, folder, clock
+    def __init__(self, settings: KafkaSettings, database: Database, clock: Clock) -> None:
+        self._settings, self._database, self._clock = settings, database, clock
         self._log = Log(settings)
         self._most_bytes = int(settings.buffer_megabytes * 2**20) // 8  # raw, in one stretch
         self._most = max(self._most_bytes // 2_000, 1)  # messages; it follows their size
@@ -40,15 +39,15 @@ class Feed:
 
         Pages run backwards, so a backlog that is cut in this way is read only once.
         """
-        with self._view(deadline) as view:
-            start, entries = stretch.start, None
-            while entries is None:
-                most = self._most
-                start, marks = view.enclose(start, end, most)
-                ranges = view.kept_between(marks[0], marks[-1])
-                count = sum(map(len, ranges.values()))
-                self._most = max(count // 2, 1)  # in case these are too large, or too slow
-                entries = self._fetch(ranges, deadline, may_split=count > 1 and end - start > 1)
+        view = self._view(deadline)
+        start, entries = stretch.start, None
+        while entries is None:
+            most = self._most
+            start, marks = view.enclose(start, end, most)
+            ranges = view.kept_between(marks[0], marks[-1])
+            count = sum(map(len, ranges.values()))
+            self._most = max(count // 2, 1)  # in case these are too large, or too slow
+            entries = self._fetch(ranges, deadline, may_split=count > 1 and end - start > 1)
         size = sum(len(entry.value or b"") + _OVERHEAD for entry in entries)
         fitting = int(_FILL * self._most_bytes * len(entries) / size) if size else most
         self._most = max(min(2 * most, fitting), 1)
@@ -82,18 +81,15 @@ class Feed:
                     return None
         return entries
 
-    @contextmanager
-    def _view(self, deadline: float) -> Iterator["_View"]:
+    def _view(self, deadline: float) -> "_View":
         extent, now = self._log.extent(deadline), int(self._clock() * MICRO)
-        name = hashlib.sha256(f"{extent.cluster} {self._settings.topic}".encode()).hexdigest()[:16]
-        with closing(Marks(self._folder / f"kafka-{name}.db", len(extent.lows))) as marks:
-            marks.forget_before(now - int((self._settings.replay_hours * HOUR + DAY) * MICRO))
-            last = marks.at_or_before(_LAST)
-            if last and (
-                len(last.offsets) > len(extent.highs) or any(map(gt, last.offsets, extent.highs))
-            ):
+        marks = Marks(self._database, f"{extent.cluster} {self._settings.topic}", len(extent.lows))
+        marks.forget_before(now - int((self._settings.replay_hours * HOUR + DAY) * MICRO))
+        if (last := marks.at_or_before(_LAST)) and _is_beyond(last, extent):
+            extent = self._log.extent(deadline)  # another daemon may have just made that mark
+            if _is_beyond(last, extent):
                 marks.forget_before(_LAST)  # the topic was made anew, so its offsets mean nothing
-            yield _View(self._log, marks, extent, now, deadline)
+        return _View(self._log, marks, extent, now, deadline)
 
 
 @dataclass
@@ -148,9 +144,8 @@ class _View:
                 break
         earliest -= earliest % MICRO
         if earliest > start:
-            after = self.marks.at_or_after(earliest)
-            self.marks.add(Mark(earliest, list(map(min, lows, after.offsets if after else lows))))
             self.marks.forget_before(earliest)
+            self.marks.add(Mark(earliest, lows))
             raise NotKeptError(earliest)
 
     def _pin(self, at: int) -> Mark:
@@ -170,6 +165,10 @@ class _View:
             lows = map(max, before.offsets, self.extent.lows) if before else self.extent.lows
             offsets = self.log.offsets_at(at, list(map(min, lows, highs)), highs, self.deadline)
         return self.marks.add(Mark(at, offsets))
+
+
+def _is_beyond(mark: Mark, extent: Extent) -> bool:
+    return len(mark.offsets) > len(extent.highs) or any(map(gt, mark.offsets, extent.highs))
 
 
 def _count(lower: Mark, upper: Mark) -> int:

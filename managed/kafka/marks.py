@@ -1,18 +1,19 @@
-"""Marks tie a Kafka topic's offsets to times, and outlive the process.
+"""Marks tie a Kafka topic's offsets to times, in the store, for every daemon that reads it.
 
 A producer may give a message any timestamp, and send it at any time. A mark settles the matter:
 what lies before its offsets counts as earlier than it, and the rest as later. Marks only rise, so
 every message lies between exactly two of them, and one that comes late joins the newest window.
 """
 
-import sqlite3
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import orjson
+from sqlalchemy import Connection, Select, select
 
+from knowledge.database import Database
+from knowledge.schema import kafka_marks
 from managed.kafka.log import Offsets
+
+_AT = kafka_marks.c.at
 
 
 class Mark(NamedTuple):
@@ -21,39 +22,53 @@ class Mark(NamedTuple):
 
 
 class Marks:
-    """A file of their own, since a mark must be durable before any cursor that rests on it."""
+    """Each is committed at once, and so before any cursor that rests on it."""
 
-    def __init__(self, path: Path, partitions: int) -> None:
-        self._partitions = partitions
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)
-        self._file = sqlite3.connect(path, timeout=60, isolation_level=None)
-        self._file.execute("CREATE TABLE IF NOT EXISTS marks (at INTEGER PRIMARY KEY, offsets)")
+    def __init__(self, database: Database, feed: str, partitions: int) -> None:
+        self._database, self._feed, self._partitions = database, feed, partitions
+        self._all = select(_AT, kafka_marks.c.offsets).filter_by(feed=feed)
 
     def at_or_before(self, at: int) -> Mark | None:
-        return next(self._select("at <= ? ORDER BY at DESC LIMIT 1", at), None)
+        return next(iter(self._read(self._last_up_to(at))), None)
 
     def at_or_after(self, at: int) -> Mark | None:
-        return next(self._select("at >= ? ORDER BY at LIMIT 1", at), None)
+        return next(iter(self._read(self._first_from(at))), None)
 
     def between(self, start: int, end: int) -> list[Mark]:
         """In order, with those at both ends."""
-        return list(self._select("at BETWEEN ? AND ? ORDER BY at", start, end))
+        return self._read(self._all.where(_AT.between(start, end)).order_by(_AT))
 
     def add(self, mark: Mark) -> Mark:
-        row = (mark.at, orjson.dumps(mark.offsets))
-        self._file.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", row)
-        return mark
+        """As it is kept: another daemon may have made marks since this one was worked out."""
+        offsets = mark.offsets
+        with self._database.write() as connection:
+            for before in self._found(connection, self._last_up_to(mark.at)):
+                if before.at == mark.at:
+                    return before
+                offsets = list(map(max, offsets, before.offsets))
+            for after in self._found(connection, self._first_from(mark.at)):
+                offsets = list(map(min, offsets, after.offsets))
+            row = {"feed": self._feed, "at": mark.at, "offsets": offsets}
+            connection.execute(kafka_marks.insert(), row)
+        return Mark(mark.at, offsets)
 
     def forget_before(self, at: int) -> None:
-        self._file.execute("DELETE FROM marks WHERE at < ?", (at,))
+        with self._database.write() as connection:
+            connection.execute(kafka_marks.delete().filter_by(feed=self._feed).where(at > _AT))
 
-    def close(self) -> None:
-        self._file.close()
+    def _last_up_to(self, at: int) -> Select[Any, Any]:
+        return self._all.where(at >= _AT).order_by(_AT.desc()).limit(1)
 
-    def _select(self, condition: str, *values: int) -> Iterator[Mark]:
-        query = f"SELECT at, offsets FROM marks WHERE {condition}"
-        for at, stored in self._file.execute(query, values).fetchall():
-            offsets = orjson.loads(stored)
-            # A partition that was added since held nothing then.
-            yield Mark(at, offsets + [0] * (self._partitions - len(offsets)))
+    def _first_from(self, at: int) -> Select[Any, Any]:
+        return self._all.where(at <= _AT).order_by(_AT).limit(1)
+
+    def _read(self, query: Select[Any, Any]) -> list[Mark]:
+        with self._database.read() as connection:
+            return self._found(connection, query)
+
+    def _found(self, connection: Connection, query: Select[Any, Any]) -> list[Mark]:
+        # A partition that was added since held nothing then.
+        return [
+            Mark(at, offsets + [0] * (self._partitions - len(offsets)))
+            for at, offsets in connection.execute(query)
+        ]

@@ -3,14 +3,12 @@
 On a shared store they are counted there, over all its daemons and commands.
 """
 
-import itertools
 import json
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +16,7 @@ from typing import NamedTuple
 from knowledge import service_state
 from knowledge.database import Database
 from knowledge.errors import TemporaryError
+from knowledge.source_state import shared_count
 from knowledge.times import HOUR, MINUTE
 from managed.formats import moment_from
 from managed.sources.transport import Reply, seconds_in
@@ -33,32 +32,13 @@ class Rate(NamedTuple):
     seconds: float
 
 
-_opening = ContextVar[tuple[Database, Iterator[str]] | None]("opening", default=None)
-
-
-@contextmanager
-def counted_in(database: Database, account: str) -> Iterator[None]:
-    """While a source is opened: its pacers, known by their order, keep count in a shared store."""
-    names = (f"pace {number} of {account}" for number in itertools.count(1))
-    earlier = _opening.set((database, names) if database.is_shared else None)
-    try:
-        yield
-    finally:
-        _opening.reset(earlier)
-
-
-def shared_store() -> Database | None:
-    """That of the source which is being opened, if it has one."""
-    return opening[0] if (opening := _opening.get()) else None
-
-
 class Pacer:
     """Keeps to the documented rates, and to what the server says of its own count."""
 
     def __init__(self, source: str, clock: Clock, *rates: Rate, file: Path | None = None) -> None:
         """A `file` carries a long quota's count across restarts, and between commands."""
         self._file = file
-        self._place = (opening[0], next(opening[1])) if (opening := _opening.get()) else None
+        self._place = shared_count()
         self._source = source
         self._clock = clock
         self._rates = rates

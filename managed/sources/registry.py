@@ -14,6 +14,7 @@ from knowledge.source_settings import (
     VkSettings,
     XSettings,
 )
+from knowledge.source_state import store_for
 from managed.sources.base import Source
 
 
@@ -45,5 +46,5 @@ def open_source(
         case KafkaSettings() as kafka:
             from managed.sources.kafka import KafkaSource
 
-            return KafkaSource(kafka, state_folder, clock)
+            return KafkaSource(kafka, store_for(state_folder), clock)
     raise InputError(f"The policy has no source called {name!r} under `sources`.")

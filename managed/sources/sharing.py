@@ -7,16 +7,18 @@ from pathlib import Path
 from knowledge.database import Database
 from knowledge.errors import InputError, SourceError
 from knowledge.policy import Policy
-from knowledge.source_settings import MastodonSettings, SourceSettings, XSettings
+from knowledge.source_settings import KafkaSettings, MastodonSettings, SourceSettings, XSettings
+from knowledge.source_state import kept_in
 from managed.sources.base import Source
-from managed.sources.pacing import counted_in
 from managed.sources.registry import open_source
 
-Key = tuple[str, str]  # a source's name, and its server where there can be several
+Key = tuple[str, str]  # a source's name, and its server or feed where there can be several
 VERDICT_STANDS = 1.5  # seconds for which one failed check answers for every topic
 
 
 def key_of(name: str, settings: SourceSettings) -> Key:
+    if isinstance(settings, KafkaSettings):
+        return name, f"{settings.topic} at {','.join(sorted(settings.brokers))}"
     return name, settings.url if isinstance(settings, MastodonSettings) else ""
 
 
@@ -59,8 +61,8 @@ def _merged(settings: SourceSettings, other: SourceSettings) -> SourceSettings:
 def open_on(
     database: Database, name: str, settings: SourceSettings, clock: Callable[[], float]
 ) -> Source:
-    """A source whose rate limits hold for all who share the store."""
-    with counted_in(database, " ".join(key_of(name, settings)).strip()):
+    """A source that keeps its state in the store, where its rate limits hold for all daemons."""
+    with kept_in(database, " ".join(key_of(name, settings)).strip()):
         return open_source(name, settings, database.folder, clock)
 
 

@@ -28,8 +28,8 @@ from knowledge.expiry_reports import findings_of, reports_of
 from knowledge.expiry_settings import Rule
 from knowledge.ledger import Account
 from knowledge.policy import Policy
-from knowledge.purchases import purchases
 from knowledge.records import Post
+from knowledge.schema import purchases
 from knowledge.times import DAY
 from managed.archives.importing import import_file
 from managed.expiry import stored

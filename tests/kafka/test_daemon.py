@@ -3,9 +3,12 @@
 import json
 import subprocess
 import time
+from contextlib import closing
 
-from tests.doubles.kafka import KafkaDouble
-from tests.service.scene import eventually, held, rows, steady
+from autonomic.service.roster import Roster
+from autonomic.service.schedule import Schedule
+from tests.doubles.kafka import KafkaDouble, as_message
+from tests.service.scene import eventually, held, policy, rows, steady
 from tests.service.test_daemon import COMMAND, Daemon
 from tests.sources.stage import post
 
@@ -46,11 +49,23 @@ def test_an_outage_and_a_kill_lose_nothing(stack, tmp_path, database, cluster, p
     assert pager.titles == ["flood: kafka fails", "recovered: flood: kafka fails"]
 
 
+def test_one_daemon_reads_two_feeds_whose_ids_are_the_same(stack, tmp_path, database):
+    firehose, at, policies = stack.enter_context(KafkaDouble()), time.time() - 60, []
+    for name in ("north", "south"):
+        firehose.publish(name, [(0, at, as_message(post(1, at, f"#flood {name}")))])
+        sources = {"kafka": firehose.settings(tmp_path, topic=name)}
+        policies.append(policy(name, sources=sources))
+    stack.enter_context(closing(Roster(database, Schedule(), time.time))).apply(policies)
+    texts = "SELECT topic, text FROM verdicts JOIN posts ON post = number ORDER BY topic"
+    eventually(lambda: len(rows(database, texts)) == 2)
+    assert rows(database, texts) == [("north", "#flood north"), ("south", "#flood south")]
+
+
 def test_check_verifies_the_source_and_previews_its_rate(stack, tmp_path):
     now = time.time()
     firehose = stack.enter_context(KafkaDouble(steady(now - 3_600, now, 10)))
     command = [COMMAND, "check", write_policy(tmp_path, firehose), "--store", tmp_path / "store"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=90, check=False)
     assert done.returncode == 0, done.stderr
-    assert "kafka: the source answers" in done.stdout
+    assert "kafka:firehose: the source answers" in done.stdout
     assert "flood on kafka: about 8," in done.stdout

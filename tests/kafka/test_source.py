@@ -9,6 +9,8 @@ from confluent_kafka import KafkaError
 
 from knowledge.errors import PermanentError, TemporaryError
 from knowledge.times import DAY, HOUR, Span
+from managed.kafka.log import Log
+from managed.kafka.marks import Mark, Marks
 from tests.doubles.kafka import FETCH, KafkaDouble, as_message
 from tests.service.scene import steady
 from tests.sources.stage import FLOOD, NOW, START, WINDOW, ask, ids_in, pages, post
@@ -50,7 +52,7 @@ def test_each_format_is_read_and_a_wrong_one_is_named(format_, double, reopen):
     source.verify()
     [found] = [one for page in pages(source) for one in page.posts]
     assert found.text == "#flood"
-    assert found.platform == source.platform == format_.replace("plain", "kafka")
+    assert found.platform == source.platform == format_.replace("plain", "kafka-firehose")
     with pytest.raises(PermanentError, match=f"set `format: {format_}`"):
         reopen(double, format="mastodon" if format_ == "vk" else "vk").verify()
 
@@ -105,10 +107,36 @@ def test_a_window_deep_in_the_log_is_found_despite_stray_timestamps(double, reop
 
 
 def test_without_its_marks_late_messages_do_not_push_out_a_punctual_one(double, reopen):
-    """As when a daemon on another machine takes the topic over."""
+    """As when the past is searched for the first time."""
     moments = (START - 50, START + 1, START - 40, START - 30, START + 2)
     double.add([post(4 * n, at) for n, at in enumerate(moments)])
     assert read(reopen(double), *WINDOW) == ids(double.posts[1:])
+
+
+def test_a_mark_that_another_daemon_makes_meanwhile_is_kept(double, reopen, clock, monkeypatch):
+    """It lies beyond the offsets that this one has seen, as do those of a topic made anew."""
+    one, other, extent = reopen(double), reopen(double), Log.extent
+    read(one, NOW - 100, NOW - 10)
+    clock.sleep(30)
+
+    def overtaken(log, deadline):
+        seen = extent(log, deadline)
+        monkeypatch.setattr(Log, "extent", extent)
+        double.add([post(1, NOW - 500)])
+        assert read(other, NOW - 10, NOW + 20) == ["1"]
+        return seen
+
+    monkeypatch.setattr(Log, "extent", overtaken)
+    assert read(one, NOW - 10, NOW + 20) == ["1"]
+
+
+def test_marks_only_rise_whoever_adds_them(database):
+    dice, marks = random.Random(1), Marks(database, "feed", 2)
+    for _ in range(60):
+        mark = marks.add(Mark(dice.randrange(40), [dice.randrange(99), dice.randrange(99)]))
+        assert marks.at_or_after(mark.at) == mark
+    for offsets in zip(*(mark.offsets for mark in marks.between(0, 40)), strict=True):
+        assert list(offsets) == sorted(offsets)
 
 
 @pytest.mark.parametrize("every", [0, 1])

@@ -17,8 +17,9 @@ from knowledge.times import DAY, HOUR, Span
 from managed.sources.base import Capabilities
 from managed.sources.sharing import open_on
 from tests.doubles import DOUBLES
+from tests.doubles.kafka import KafkaDouble
 from tests.service.scene import held, ids_of, policy, rows, steady
-from tests.sources.stage import NOW, Clock
+from tests.sources.stage import FLOOD, NOW, Clock, ids_in, pages, post
 from tests.tracking.rig import Run, small_simulation
 
 
@@ -72,6 +73,20 @@ def test_any_machine_can_look_up_mastodons_posts(stack, connect, url, tmp_path):
     with closing(open_on(connect("second"), "mastodon", settings, Clock())) as source:
         gone = source.lookup(sorted(ids_of(double))).gone
     assert set(gone) == {double.id_of(posts[0]), double.id_of(posts[2])}
+
+
+def test_a_late_message_in_kafka_is_read_by_the_next_machine(stack, connect, tmp_path):
+    clock, double = Clock(), stack.enter_context(KafkaDouble([post(0, NOW - 50)]))
+    settings = policy(sources={"kafka": double.settings(tmp_path)}).sources.kafka
+
+    def read(machine, *span):
+        with closing(open_on(connect(machine), "kafka", settings, clock)) as source:
+            return ids_in(pages(source, FLOOD, Span(*span)))
+
+    assert read("first", NOW - 100, NOW - 10) == ["0"]
+    double.add([post(4, NOW - 40)])
+    clock.sleep(120)
+    assert read("second", NOW - 10, NOW + 110) == ["4"]
 
 
 def test_a_firehose_adopts_no_clause_too_long_for_an_index(url, tmp_path):
