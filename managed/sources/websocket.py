@@ -45,7 +45,8 @@ class _Inbox(WSListener):
         self._begun = bytearray()
 
     def on_ws_frame(self, transport: WSTransport, frame: WSFrame) -> None:
-        if self.ended:  # frames that were already received still come
+        # Frames still come for a moment after we, or picows on a bad frame, have ended it.
+        if self.ended or transport.is_close_frame_sent:
             return
         if not self.messages:
             self._news.set()

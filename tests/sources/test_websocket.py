@@ -55,6 +55,7 @@ def test_a_message_past_the_limit_ends_the_connection(address, monkeypatch, mess
     def talk(connection):
         for one in ("before", message, "after"):
             connection.send(one)
+            time.sleep(0.002)  # so that they are received apart
 
     monkeypatch.setattr(websocket, "MOST_MESSAGE_BYTES", 1_000)
     assert heard(f"ws://{address(talk)}")[0] == [b"before"]
