@@ -118,6 +118,8 @@ def _page_through(track: Track, action: Read, should_stop: Callable[[], bool]) -
         size = min(max(wanted, smallest), largest)
         if largest < wanted < largest + smallest:
             size = max(wanted - smallest, smallest)  # so that the rest still fills a page
+        elif wanted < 0 and not price and not track.account.budget:
+            size = min(max(-wanted, smallest), largest)  # finishing a busy second, in few pages
         most = Cost(size, size * price)
         with _reserved(track, action.purpose, most) as at:
             page = track.source.search(action.query, action.window, size, token)
@@ -194,6 +196,7 @@ def _commit(track: Track, action: Read, page: Page, reserved: Cost, at: float) -
         track.account.settle(connection, at, action.purpose, reserved, billed, free)
         skipped = [Entry("skipped a post", redact(reason)) for reason in page.unreadable]
         journal.record(connection, *track.name, at, skipped)
+    source.note_erased(page.deleted)
     _remember(track, catches, records)
 
 

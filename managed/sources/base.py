@@ -113,6 +113,9 @@ class Source(ABC):
         """What follows `from:` for an account that people know by `name`. It costs nothing."""
         return name
 
+    def note_erased(self, ids: Sequence[str]) -> None:  # noqa: B027 (most report a deletion once)
+        """The store has taken in these deletions, so no page need report them again."""
+
     def verify(self) -> None:  # noqa: B027 (a source with no account has nothing to check)
         """Check the credentials and the server's settings, at no cost."""
 

@@ -11,7 +11,7 @@ import math
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter, itemgetter
@@ -109,6 +109,12 @@ class BufferedSource(Source):
             unreadable=tuple(unreadable),
             deleted=tuple(deleted),
         )
+
+    def note_erased(self, ids: Sequence[str]) -> None:
+        done = set(ids)
+        for stretch in self._stretches if done else ():
+            if stretch.deleted:
+                stretch.deleted = [one for one in stretch.deleted if one[1] not in done]
 
     def _posts_in(
         self, messages: Iterator[tuple[int, bytes]], refused: list[tuple[int, str]]

@@ -94,3 +94,15 @@ def test_authors_can_be_followed_only_by_did(connect):
     assert not source.accepts(ask("from:user3"))
     by_three = sorted(map(double.id_of, matching(double.posts, ask("from:user3"))))
     assert ids_in(pages(source, ask("from:did:plc:3"))) == by_three
+
+
+def test_a_deletion_is_reported_until_the_store_has_taken_it_in(connect, clock):
+    dropped, window = post(1, START), Span(START, NOW + 30)
+    source, double = connect("jetstream", [dropped])
+    double.delete(dropped)
+    clock.sleep(MINUTE)
+    for _ in range(2):
+        deleted = [id_ for page in pages(source, window=window) for id_ in page.deleted]
+        assert deleted == [double.id_of(dropped)]
+    source.note_erased(deleted)
+    assert not any(page.deleted or page.posts for page in pages(source, window=window))
