@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-postgres test-spark lint bench bench-speed
+.PHONY: docs demo test test-postgres test-spark lint bench bench-speed
 
 $(INSTALLED): setup.cfg pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -32,6 +32,7 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tracking
+	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.self_knowledge
 	$(BIN)/python -m benchmarks.engagement
 	$(BIN)/python -m benchmarks.discovery stories
@@ -39,6 +40,9 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.expiry
 	$(BIN)/python -m benchmarks.crawler found
 	$(BIN)/python -m benchmarks.crawler speed
+
+docs: $(INSTALLED)
+	$(BIN)/python -m docs.generate
 
 bench-speed: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed
