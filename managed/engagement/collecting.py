@@ -50,9 +50,8 @@ def _read(lookout: Lookout, watched: Watched) -> bool:
     """Returns False if the budget ran out first."""
     source, policy, now = lookout.source, lookout.policy, lookout.clock()
     can = source.capabilities
-    reposts = not can.read_price if policy.reposts is None else policy.reposts
     author = Clause((AUTHOR + source.find_account(_name_of(watched)),))
-    query = Query((author,), (), policy.languages, reposts)
+    query = Query((author,), (), policy.languages, can.reads_reposts(policy.reposts))
     end = math.floor(min(now - can.delay, policy.end.timestamp() if policy.end else math.inf))
     reach = Span(math.floor(max(watched.began_at, now - can.look_back + MINUTE)), end)
     covered: Spans = tuple(Span(*span) for span in watched.covered)

@@ -38,6 +38,10 @@ class Capabilities:
     end: float | None = None  # when a finite source runs out
     count_span: float = math.inf  # the longest window that one count can cover
 
+    def reads_reposts(self, chosen: bool | None) -> bool:
+        """As the policy has chosen, or else only where reads are free."""
+        return self.read_price == 0 if chosen is None else chosen
+
 
 @dataclass(frozen=True, slots=True)
 class Page:

@@ -90,7 +90,7 @@ class BlueskySource(RecheckedSource):
         url = f"{login.server}/xrpc/app.bsky.feed.{method}"
         reply = self._transport.send("GET", url, params, login.access)
         self._pacer.heed(reply)
-        error = reply.body.get("error") if isinstance(reply.body, dict) else None
+        error = reply.fields.get("error")
         if error in ("ExpiredToken", "InvalidToken") or reply.status == 401:
             self._session.refused(login)
             self._invalid_tokens += error != "ExpiredToken"
@@ -105,7 +105,7 @@ class BlueskySource(RecheckedSource):
 
 def with_posts(source: str, reply: Reply, transport: Transport) -> Json:
     """The body of a reply that lists posts."""
-    body = reply.body if isinstance(reply.body, dict) else {}
+    body = reply.fields
     if reply.status < 300:
         if not isinstance(body.get("posts"), list):
             raise transport.malformed()
@@ -125,7 +125,7 @@ def did_of(account: str, server: str, transport: Transport, pacer: Pacer) -> str
     url = f"{server}/xrpc/com.atproto.identity.resolveHandle"
     reply = transport.send("GET", url, {"handle": account})
     pacer.heed(reply)
-    if isinstance(reply.body, dict) and (did := label(reply.body.get("did"))):
+    if did := label(reply.fields.get("did")):
         return did
     raise QueryRefusedError(f"bluesky: no account was found by that handle ({complaint(reply)}).")
 

@@ -106,7 +106,7 @@ class Session:
         return self._login_in(reply, settings.url, transport)
 
     def _login_in(self, reply: Reply, server: str, transport: Transport) -> Login:
-        body = reply.body if isinstance(reply.body, dict) else {}
+        body = reply.fields
         access, refresh = label(body.get("accessJwt")), label(body.get("refreshJwt"))
         if not access or not refresh:
             raise transport.malformed()
@@ -138,5 +138,5 @@ class Session:
 
 
 def complaint(reply: Reply) -> str:
-    body = reply.body if isinstance(reply.body, dict) else {}
-    return quoted(body.get("message") or body.get("error") or f"status {reply.status}")
+    said = reply.fields.get("message") or reply.fields.get("error")
+    return quoted(said or f"status {reply.status}")

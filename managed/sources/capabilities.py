@@ -1,11 +1,20 @@
 """What each network's search can do. The live sources declare these, and a replay borrows them."""
 
+from dataclasses import replace
+
 from knowledge.times import DAY, HOUR, MINUTE
 from managed.sources.base import ALL_KINDS, Capabilities
 
-# None of the free networks documents how far back it searches.
-_YEAR = 365 * DAY
-_TEXT_KINDS = frozenset({"word", "hashtag", "phrase"})
+# What the free searches have in common. None of them documents how far back it reaches.
+_FREE = Capabilities(
+    kinds=frozenset({"word", "hashtag", "phrase"}),
+    max_clauses=1,
+    max_terms=8,
+    max_negations=16,
+    grouping=False,
+    counts=False,
+    look_back=365 * DAY,
+)
 
 LIKE: dict[str, Capabilities] = {
     "x": Capabilities(
@@ -17,51 +26,32 @@ LIKE: dict[str, Capabilities] = {
         count_price=0.005,
         repeats_free=True,
     ),
-    "bluesky": Capabilities(
+    "bluesky": replace(
+        _FREE,
         kinds=ALL_KINDS - {"handle"},  # a handle there is a domain name, which is no single token
-        max_clauses=1,
-        max_terms=8,
-        max_negations=16,
-        grouping=False,
-        counts=False,
         lookup_size=25,
-        look_back=_YEAR,
         delay=MINUTE,
         page_sizes=(1, 100),
     ),
-    "mastodon": Capabilities(
-        kinds=_TEXT_KINDS,
-        max_clauses=1,
-        max_terms=8,
-        max_negations=16,
-        grouping=False,
-        counts=False,
+    "mastodon": replace(
+        _FREE,
         lookup_size=20,
-        look_back=_YEAR,
         delay=2 * MINUTE,  # the index is filled each minute, and refreshed every 30 seconds
         page_sizes=(1, 40),
     ),
     # The timeline's own OR is lost whenever the server does not know its first tag.
-    "mastodon-tags": Capabilities(
+    "mastodon-tags": replace(
+        _FREE,
         kinds=frozenset({"hashtag"}),
-        max_clauses=1,
         max_terms=4,
         max_negations=4,
-        grouping=False,
-        counts=False,
         lookup_size=20,
-        look_back=_YEAR,
         delay=30,
         page_sizes=(1, 40),
     ),
     # VK documents no grammar: it is sent one term, and the rest of the clause is checked here.
-    "vk": Capabilities(
-        kinds=_TEXT_KINDS,
-        max_clauses=1,
-        max_terms=8,
-        max_negations=16,
-        grouping=False,
-        counts=False,
+    "vk": replace(
+        _FREE,
         lookup_size=100,
         look_back=30 * DAY,
         delay=2 * MINUTE,

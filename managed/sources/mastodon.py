@@ -12,7 +12,7 @@ from knowledge.secrets import read_secret
 from knowledge.source_settings import MASTODON_TOKEN, MastodonSettings
 from knowledge.text import as_written
 from knowledge.times import DAY, MINUTE, Span
-from managed.formats import Json, Parsed, label, part
+from managed.formats import Parsed, label, part
 from managed.formats import mastodon as format_
 from managed.sources.base import Lookup
 from managed.sources.capabilities import LIKE
@@ -91,10 +91,7 @@ class MastodonSource(RecheckedSource):
         if self._numbers.of([name]):
             return name
         # With no token: the call is public, and refuses one that lacks the scope `read:accounts`.
-        self._pacer.take(name)
-        url = f"{self._settings.url}/api/v1/accounts/lookup"
-        reply = self._transport.send("GET", url, {"acct": name})
-        self._pacer.heed(reply)
+        reply = self._send("/api/v1/accounts/lookup", {"acct": name}, name, anonymous=True)
         return self._remembered(reply.body, "acct")
 
     def _remembered(self, found: Any, key: str) -> str:
@@ -181,7 +178,7 @@ class MastodonSource(RecheckedSource):
         path = f"/api/v1/timelines/tag/{quote(first, safe='')}"
         reply = self._send(path, {**paging, **lists}, caller=first)
         # A tag that the server has never seen is a 404 by the documentation, and [] in practice.
-        if reply.status == 404 and isinstance(reply.body, dict) and "error" in reply.body:
+        if reply.status == 404 and "error" in reply.fields:
             return []
         return self._list_in(reply)
 
@@ -197,9 +194,10 @@ class MastodonSource(RecheckedSource):
         params = {"q": wanted, "type": "statuses", **paging}
         return self._list_in(self._send("/api/v2/search", params, caller=wanted))
 
-    def _send(self, path: str, params: Params, caller: str = "") -> Reply:
+    def _send(self, path: str, params: Params, caller: str = "", anonymous: bool = False) -> Reply:
         self._pacer.take(caller)
-        reply = self._transport.send("GET", self._settings.url + path, params, self._token)
+        token = None if anonymous else self._token
+        reply = self._transport.send("GET", self._settings.url + path, params, token)
         self._pacer.heed(reply)
         return reply
 
@@ -213,8 +211,7 @@ class MastodonSource(RecheckedSource):
 
     def _refusal(self, reply: Reply) -> SourceError:
         """By status alone, since servers translate their messages."""
-        body: Json = reply.body if isinstance(reply.body, dict) else {}
-        said = quoted(body.get("error") or f"status {reply.status}")
+        said = quoted(reply.fields.get("error") or f"status {reply.status}")
         server = self._settings.url
         if reply.status in (401, 403, 422) and not self._token:
             return PermanentError(f"mastodon: {server} wants an account ({said}): set `token_env`.")

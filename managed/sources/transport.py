@@ -29,6 +29,11 @@ class Reply:
     headers: Mapping[str, str]
     body: Any  # decoded JSON; None where the reply was something else
 
+    @property
+    def fields(self) -> dict[str, Any]:
+        """The body if it is a JSON object; else an empty one."""
+        return self.body if isinstance(self.body, dict) else {}
+
     def json(self) -> Any:
         """As tweepy asks for it."""
         return self.body

@@ -101,7 +101,7 @@ class _Client(tweepy.Client):  # type: ignore[misc]
 
 def _refusal(reply: Reply) -> SourceError | None:
     """None for the ordinary rate limit."""
-    body = reply.body if isinstance(reply.body, dict) else {}
+    body = reply.fields
     kind = f"{body.get('type')} {body.get('title')}".lower().replace("-", "")
     details = [error.get("message") for error in objects(body, "errors")]
     said = quoted(next(filter(None, [*details, body.get("detail")]), f"status {reply.status}"))
