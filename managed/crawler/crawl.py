@@ -15,7 +15,7 @@ from managed.crawler.explorer import Explorer
 from managed.web.errors import PageError
 from managed.web.extraction import Document, Link
 from managed.web.fetcher import Fetcher
-from managed.web.urls import host_of, origin_of
+from managed.web.urls import is_on, origin_of
 
 if TYPE_CHECKING:
     from managed.crawler.topic_model import TopicModel  # scikit-learn is slow to load
@@ -95,10 +95,7 @@ class Crawl:
         return url not in self._done and self._faults[origin_of(url)] < MOST_FAULTS
 
     def _is_worth_following(self, url: str) -> bool:
-        return self._is_due(url) and not _FILE.match(url) and not self._is_banned(url)
-
-    def _is_banned(self, url: str) -> bool:
-        return any(f".{host_of(url)}".endswith(f".{domain}") for domain in self._brief.banned)
+        return self._is_due(url) and not _FILE.match(url) and not is_on(url, self._brief.banned)
 
     def _visit(self, url: str) -> Step:
         requests = self._fetcher.requests
@@ -123,7 +120,7 @@ class Crawl:
         return Step(visit, web_pages.as_record(page | where) if page else None)
 
     def _objection(self, target: str) -> str | None:
-        if self._is_banned(target):
+        if is_on(target, self._brief.banned):
             return "it redirects to a banned domain"
         return "it redirects to a page that was tried before" if target in self._done else None
 

@@ -9,12 +9,13 @@ from sqlalchemy import Connection, Row, select
 from knowledge import text
 from knowledge.posts import NEWEST_FIRST
 from knowledge.schema import posts, verdicts
+from knowledge.urls import resolved
 from managed.crawler.topic_model import FEWEST_POSTS, TopicModel
-from managed.web.urls import host_of, resolved
+from managed.web.urls import is_on
 
 LATEST_POSTS = 5_000  # of each verdict
 # A link to one of these is a quoted post or a picture.
-_NETWORKS = {"twitter.com", "mobile.twitter.com", "pic.twitter.com", "x.com", "bsky.app", "vk.com"}
+_NETWORKS = ("twitter.com", "x.com", "bsky.app", "vk.com", "vk.ru")
 
 
 def shared_links(connection: Connection, topic: str) -> list[str]:
@@ -23,7 +24,7 @@ def shared_links(connection: Connection, topic: str) -> list[str]:
     for post in _judged(connection, topic, relevant=True):
         for link in post.links or map(_without_punctuation, text.LINK.findall(post.text)):
             url = resolved(link)
-            if url and host_of(url) not in _NETWORKS and not url.endswith(("%E2%80%A6", "...")):
+            if url and not is_on(url, _NETWORKS) and not url.endswith(("%E2%80%A6", "...")):
                 sharers[url].add(post.author_id or str(post.number))
     return sorted(sharers, key=lambda url: -len(sharers[url]))
 

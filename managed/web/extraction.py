@@ -12,9 +12,9 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from knowledge.dates import parse_moment
 from knowledge.errors import InputError
+from knowledge.urls import resolved
 from managed.sources.transport import decoded
 from managed.web.errors import PageError
-from managed.web.urls import resolved
 
 MOST_LINKS = 1_000  # the first ones, those of the main text before the others
 MOST_NESTING = 3_000
@@ -80,11 +80,16 @@ def extract(content: str | bytes, url: str, *, plain: bool = False) -> Document:
     anchors = _anchors(page.root)
     _remove(page, _FURNITURE)
     main = _main_part(page)
-    obeyed = re.search(r"nofollow|(?:^|,)\s*none", stated.get("robots", ""), re.IGNORECASE)
-    links = () if obeyed else _links(_anchors(main) + anchors, base, url)
+    is_closed = forbids_following(stated.get("robots", ""))
+    links = () if is_closed else _links(_anchors(main) + anchors, base, url)
     return Document(
         url, title, _text(main), links, _moment(stated, _CREATED), _moment(stated, _EDITED)
     )
+
+
+def forbids_following(directives: str) -> bool:
+    """In a robots meta tag or an `X-Robots-Tag` header, where `none` includes `nofollow`."""
+    return bool(re.search(r"nofollow|(?:^|,)\s*none", directives, re.IGNORECASE))
 
 
 def _check_markup(markup: bytes, url: str) -> None:

@@ -10,12 +10,13 @@ import httpx
 from protego import Protego
 
 from knowledge.times import DAY, MINUTE
+from knowledge.urls import resolved
 from managed.sources.transport import USER_AGENT, quoted, seconds_in
 from managed.web.download import MOST_BYTES, Download, download
 from managed.web.errors import PageError
-from managed.web.extraction import Document, extract
+from managed.web.extraction import Document, extract, forbids_following
 from managed.web.guard import Guard
-from managed.web.urls import origin_of, resolved
+from managed.web.urls import origin_of
 
 DELAY = 1.0  # seconds from one request to a host to the next
 TIMEOUT = 30.0
@@ -68,7 +69,7 @@ class Fetcher:
             with suppress(LookupError, ValueError):
                 content = reply.body.decode(reply.charset, errors="replace")
         document = extract(content, url, plain=reply.kind == "text/plain")
-        if "nofollow" in reply.headers.get("x-robots-tag", "").lower():
+        if forbids_following(reply.headers.get("x-robots-tag", "")):
             return replace(document, links=())
         return document
 

@@ -1,10 +1,11 @@
-"""Addresses, and the parts of them that robots.txt and bans go by."""
+"""The parts of an address that robots.txt and bans go by."""
 
+from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from knowledge.urls import resolved, typed_url
+from knowledge.urls import typed_url
 
-__all__ = ["host_of", "origin_of", "resolved", "typed_url"]
+__all__ = ["host_of", "is_on", "origin_of", "typed_url"]
 
 
 def origin_of(url: str) -> str:
@@ -14,3 +15,8 @@ def origin_of(url: str) -> str:
 
 def host_of(url: str) -> str:
     return (urlsplit(url).hostname or "").removeprefix("www.")
+
+
+def is_on(url: str, domains: Iterable[str]) -> bool:
+    """Whether its host is one of the domains, or lies under one."""
+    return any(f".{host_of(url)}".endswith(f".{domain}") for domain in domains)

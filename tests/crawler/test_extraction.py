@@ -7,9 +7,10 @@ import pytest
 
 from knowledge.errors import InputError
 from knowledge.times import iso
+from knowledge.urls import resolved, typed_url
 from managed.web.errors import PageError
 from managed.web.extraction import extract
-from managed.web.urls import origin_of, resolved, typed_url
+from managed.web.urls import origin_of
 
 URL = "https://news.test/2024/flood"
 ARTICLE = """<!doctype html><title> The  river &amp; the town </title><style>p {}</style>

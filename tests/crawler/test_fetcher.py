@@ -108,6 +108,7 @@ def test_text_is_decoded_as_declared(web, headers, body):
     assert Fetcher(delay=0).fetch(f"{SITE}/").text == "Паводок"
 
 
-def test_a_header_can_forbid_following_links(web):
-    web.routes["/"] = (200, {"X-Robots-Tag": "noarchive, nofollow"}, "<a href=/next>next</a>")
+@pytest.mark.parametrize("directives", ["noarchive, nofollow", "None"])
+def test_a_header_can_forbid_following_links(web, directives):
+    web.routes["/"] = (200, {"X-Robots-Tag": directives}, "<a href=/next>next</a>")
     assert Fetcher(delay=0).fetch(f"{SITE}/").links == ()

@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
+from knowledge.urls import typed_url
 from managed.web import download
 from managed.web.errors import PageError
 from managed.web.fetcher import Fetcher
-from managed.web.urls import typed_url
 
 PRIVATE = [
     *("127.0.0.1", "127.8.8.8", "0.0.0.0", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.7.7"),

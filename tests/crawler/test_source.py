@@ -92,6 +92,7 @@ def test_links_in_delivered_posts_are_followed_and_judged_by_the_topics_model(we
     topic.chatter()
     topic.post("#birds look", links=("http://10.0.0.1/0", "http://short.test/b"))
     topic.post("#birds http://cdn.spam.test/0 https://x.com/a/status/1 http://cut.test/sh…")
+    topic.post("#birds https://vk.ru/wall-1_2 https://m.vk.com/wall-1_2")
     topic.post("the Eagles won http://rejected.test/0", relevant=False)
     topic.post("#birds win a phone http://bots.test/0", quarantine="a flood of copies")
     pages = topic.run(HOUR)
