@@ -7,8 +7,7 @@ from typing import Any
 
 from knowledge.errors import InputError
 from knowledge.records import Post
-from managed.archives.columns import columns_in
-from managed.archives.files import OnBadLine, TableRow, records_in
+from managed.archives.files import OnBadLine, TableRow, records_in, rows_in
 from managed.archives.rows import Rows
 from managed.formats import bluesky, mastodon, vk, x
 
@@ -39,7 +38,7 @@ def read_posts(
                 on_deleted(known.PLATFORM, id_)
             yield from (post if keep_raw else replace(post, raw=b"") for post in parsed.posts)
         else:
-            for row in _rows_in(record):
+            for row in rows_in(record):
                 yield from rows.read(number, row)
 
     try:
@@ -55,12 +54,3 @@ def read_posts(
     except InputError as fault:
         joint = ", " if str(fault).startswith("line ") else ": "
         raise InputError(f"{path}{joint}{fault}") from None
-
-
-def _rows_in(record: dict[str, Any]) -> list[dict[str, Any]]:
-    """The record itself, or the rows that it wraps, as `{"posts": [...]}` does."""
-    if "text" not in columns_in(tuple(record)):
-        for rows in record.values():
-            if rows and isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
-                return rows
-    return [record]

@@ -54,6 +54,15 @@ def records_in(path: Path, on_bad_line: OnBadLine) -> Records:
     raise InputError(f"it is neither JSON nor a table in UTF-8 whose header names {WANTED}")
 
 
+def rows_in(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """The record itself, or the rows that it wraps, as `{"posts": [...]}` does."""
+    if "text" not in columns_in(tuple(record)):
+        for rows in record.values():
+            if rows and isinstance(rows, list) and all(isinstance(row, dict) for row in rows):
+                return rows
+    return [record]
+
+
 def _lines(path: Path) -> Iterator[str]:
     with path.open("rb") as file:
         unpacked = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file

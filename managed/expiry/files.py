@@ -12,7 +12,7 @@ from knowledge.dates import AmbiguousDateError, parse_moment, shows_day_first
 from knowledge.errors import InputError, TopictrackError
 from managed.archives import read_posts
 from managed.archives.columns import columns_in
-from managed.archives.files import OnBadLine, TableRow, records_in
+from managed.archives.files import OnBadLine, TableRow, records_in, rows_in
 from managed.archives.rows import MAX_TEXT
 from managed.expiry.verdicts import Item, day_of, stated_item
 from managed.formats import bluesky, mastodon, vk, x
@@ -137,6 +137,10 @@ def _records(path: Path, day_first: bool | None, on_bad_line: OnBadLine) -> Iter
 
 
 def _rows(path: Path, on_bad_line: OnBadLine) -> Iterator[tuple[int, dict[str, Any]]]:
+    return ((number, row) for number, one in _objects(path, on_bad_line) for row in rows_in(one))
+
+
+def _objects(path: Path, on_bad_line: OnBadLine) -> Iterator[tuple[int, dict[str, Any]]]:
     for number, record in records_in(path, on_bad_line):
         for row in record if isinstance(record, list) else [record]:
             if isinstance(row, dict):
@@ -146,17 +150,13 @@ def _rows(path: Path, on_bad_line: OnBadLine) -> Iterator[tuple[int, dict[str, A
 
 
 def _is_from_network(path: Path) -> bool:
-    for _, row in islice(_rows(path, lambda number, reason: None), _TELLING_ROWS):
+    for _, row in islice(_objects(path, lambda number, reason: None), _TELLING_ROWS):
         if isinstance(row, TableRow) or "posted" in row:
             return False
         if any(network.recognises(row) for network in (x, bluesky, mastodon, vk)):
             return True
         if _cell(row, "text") is not None:
             return False
-        if any(
-            isinstance(rows, list) and rows and isinstance(rows[0], dict) for rows in row.values()
-        ):
-            return True  # as in {"posts": [...]}
     return False
 
 

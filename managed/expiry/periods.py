@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from dateutil.easter import EASTER_ORTHODOX, easter
+from dateutil.relativedelta import relativedelta
 
 THURSDAY, SUNDAY = 3, 6
 CALENDAR_UNITS = ("week", "month", "quarter", "year")
@@ -32,8 +33,7 @@ def months(year: int, last_month: int, count: int = 1) -> Period:
 
 
 def add_months(day: date, count: int) -> date:
-    year, month = divmod(day.year * 12 + day.month - 1 + count, 12)
-    return date(year, month + 1, min(day.day, monthrange(year, month + 1)[1]))
+    return day + relativedelta(months=count)
 
 
 def moved(day: date, unit: str, count: int) -> date:

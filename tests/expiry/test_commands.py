@@ -70,12 +70,13 @@ def page(body, title="Page", posted="2018-05-16"):
         ("a.jsonl.gz", gzip.compress(LINES, mtime=0)),
         ("a.jsonl", b"\xef\xbb\xbf" + LINES.replace(b"\n", b"\r\n\r\n").replace(b"post", b"Post")),
         ("a.json", orjson.dumps(RECORDS, option=orjson.OPT_INDENT_2)),
+        ("a.json", orjson.dumps({"posts": RECORDS})),
         (
             "a.csv",
             "Text;Posted\n```\n" + "\n".join(f"{r['text']};{r['posted'] or ''}" for r in RECORDS),
         ),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_one_line_for_each_record_in_order(tmp_path, name, content):
     assert verdicts(outdated(saved(tmp_path, name, content))[0]) == VERDICTS
