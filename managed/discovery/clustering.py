@@ -17,13 +17,12 @@ JOINS = 0.16  # between a voice and a story's centre
 SETTLES = 0.08  # the same, for a voice that has had its chance to start a story
 BINDS = 0.08  # the mean within a cluster
 SAME = 0.25  # between the centres of a cluster and of a story that it only repeats
-FEWEST_VOICES, FEWEST_AUTHORS = 8, 4
+FOUNDING_VOICES, FOUNDING_AUTHORS = 8, 4  # the fewest that start a story
 CHANCE = 150  # the later voices among which one may still find its like
 LEAST_SHARE = 0.005  # of the voices in view
 MOST_CLUSTERED = 1_000  # the latest loose voices, since clustering takes their number squared
-EVERYDAY = (
-    1e-3  # a word as common as this in general use weighs least; one a hundredth as common, fully
-)
+# A word as common as this in general use weighs least; one a hundredth as common, fully.
+EVERYDAY = 1e-3
 
 
 def vectors(lemmas: Sequence[Collection[str]], lexicon: Lexicon) -> csr_array:
@@ -46,14 +45,14 @@ def regroup(voices: csr_array, stories: Rows, authors: Sequence[str], next_story
     A voice that has a story keeps it. New stories are numbered from `next_story`.
     """
     stories = _joined(voices, stories, JOINS)
-    fewest = max(FEWEST_VOICES, LEAST_SHARE * len(stories))
+    fewest = max(FOUNDING_VOICES, LEAST_SHARE * len(stories))
     for rows in _clusters(voices, np.flatnonzero(stories == LOOSE)[-MOST_CLUSTERED:], fewest):
         names, centres = _centres(voices, stories)
         likeness = centres @ _unit(voices[rows].sum(axis=0))
         named = [authors[row] or str(row) for row in rows]
         if likeness.max(initial=0) >= SAME:
             stories[rows] = names[likeness.argmax()]
-        elif len(set(named)) >= FEWEST_AUTHORS:
+        elif len(set(named)) >= FOUNDING_AUTHORS:
             stories[rows], next_story = next_story, next_story + 1
     later = np.arange(len(stories))[::-1]
     return _joined(voices, stories, np.where(later < CHANCE, JOINS, SETTLES))
