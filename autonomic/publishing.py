@@ -9,8 +9,9 @@ from sqlalchemy import Connection
 from autonomic.chore import Chore, Workplace
 from knowledge import journal
 from knowledge.errors import SourceError
-from knowledge.outbox import Outbox
+from knowledge.outbox import Destination, Outbox
 from knowledge.policy import Policy
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Entry
 from knowledge.times import MINUTE
 
@@ -32,6 +33,8 @@ class Publishing(Chore):
         assert place.policy.kafka
         self._settings, self._topic = place.policy.kafka, place.policy.topic
         self._outbox = Outbox(self._topic, self._settings.verdict)
+        store = place.database.location
+        self._names = Pseudonyms.open(store) if self._settings.pseudonyms else None
         self._sink: Sink | None = None
         self._sweep_at = 0.0
 
@@ -61,9 +64,14 @@ class Publishing(Chore):
                 self._sink = sink
         return EVERY
 
-    def _aim(self, destination: str) -> None:
+    def _aim(self, cluster: str) -> None:
+        destination = Destination(
+            f"{cluster} {self._settings.posts_topic}",
+            self._settings.queries_topic,
+            self._names.author("anyone") if self._names else "",
+        )
         with self.place.database.read() as connection:
-            if self._outbox.is_aimed_at(connection, destination):
+            if self._outbox.destination(connection) == destination:
                 return
         with self.place.database.write() as connection:
             self._outbox.aim_at(connection, destination)
@@ -88,7 +96,7 @@ class Publishing(Chore):
         """One batch. Returns whether more may be waiting."""
         with self.place.database.write() as connection:
             numbers = self._outbox.waiting(connection, BATCH)
-            news = self._outbox.take(connection, numbers)
+            news = self._outbox.take(connection, numbers, self._names)
         letters = [(f"{self._topic}/{one.platform}/{one.id}", one.record) for one in news]
         receipt = sink.send(self._settings.posts_topic, letters)
         if receipt.done:
@@ -103,7 +111,7 @@ class Publishing(Chore):
         """One at a time, since they share keys."""
         while not self.place.should_stop():
             with self.place.database.read() as connection:
-                version = self._outbox.next_version(connection)
+                version = self._outbox.next_version(connection, self._names)
             if version is None:
                 return
             letter = (f"{self._topic}/{version['source']}", version)

@@ -1,12 +1,8 @@
-"""The chores that erase: posts past their retention period, and posts that were deleted."""
+"""The chores that erase: what is past its retention period, and posts that were deleted."""
 
 from autonomic.chore import Chore
-from knowledge import journal
-from knowledge.erasure import expire
 from knowledge.errors import SourceError
-from knowledge.expiry_store import archives_of
 from knowledge.policy import Policy
-from knowledge.records import Entry
 from knowledge.times import DAY, HOUR
 from managed import purge
 
@@ -16,19 +12,16 @@ class Retention(Chore):
 
     @staticmethod
     def is_wanted(policy: Policy) -> bool:
-        return policy.retention_days is not None
+        return bool(_periods(policy))
 
     def run(self, last_run: float | None) -> float:
-        policy, now = self.place.policy, self.place.clock()
-        assert policy.retention_days
-        with self.place.database.write() as connection:
-            holders = (policy.topic, *archives_of(connection, policy.topic))
-            days = policy.retention_days
-            if expired := sum(expire(connection, holder, days, now) for holder in holders):
-                reason = f"{expired:,} posts were past the retention period"
-                journal.record(connection, policy.topic, "", now, [Entry("expired", reason)])
+        purge.retain(self.place.database, self.place.policy, self.place.clock())
         # A run passes over all the topic's posts, so a long period is checked less often.
-        return min(policy.retention_days * DAY / 24, 6 * HOUR)
+        return min(min(_periods(self.place.policy)) * DAY / 24, 6 * HOUR)
+
+
+def _periods(policy: Policy) -> list[float]:
+    return [days for part in (policy, policy.web) if part and (days := part.retention_days)]
 
 
 class Purging(Chore):

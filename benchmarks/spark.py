@@ -124,7 +124,7 @@ def speed(cores: int = 2, copies: int = 7) -> None:
                 for copy in numbers:
                     (files / f"{copy}.jsonl").write_bytes(b"\n".join(lines_of(copy)))
                 began = cpu_seconds(os.getpid()), time.monotonic()
-                counts = job.run(policy, THRESHOLD, tracked.database, nullcontext(spark), once=True)
+                counts = job.run(policy, tracked.database, nullcontext(spark), once=True)
                 report(title, counts["posts"], *began)
 
 

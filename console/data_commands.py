@@ -100,10 +100,11 @@ def export_posts(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a topic's posts as JSONL, CSV, Parquet or ids, or its graph as GEXF."""
+    from console.desk import topics
     from console.exports import Selection, export
-    from console.pseudonyms import KEY_FILE, Pseudonyms
     from knowledge.database import FILE_NAME, Database
     from knowledge.dates import parse_end, parse_moment
+    from knowledge.pseudonyms import KEY_FILE, Pseudonyms
 
     format_ = format_ or _format_named_by(out)
     start, end = parse_moment(since) if since else None, parse_end(until) if until else None
@@ -114,7 +115,8 @@ def export_posts(
     if format_ == Format.PARQUET and not out and sys.stdout.isatty():
         raise InputError("Parquet is not text: name a file with --out")
     with closing(Database(store, create=False)) as database:
-        selection = Selection(_topic_in(database, topic), verdict, start, end)
+        with database.read() as connection:
+            selection = Selection(topics.find(connection, topic).name, verdict, start, end)
         disguise = Pseudonyms.open(store, key_file) if pseudonyms or key_file else None
         count = export(database, selection, format_, out, disguise)
     what = "values" if format_ == Format.GEXF else "posts"
@@ -129,24 +131,6 @@ def _format_named_by(out: Path | None) -> Format:
         raise InputError(
             f"no format is called .{suffix}: give --format, one of {', '.join(Format)}"
         ) from None
-
-
-def _topics_in(database: "Database") -> list[str]:
-    from sqlalchemy import select
-
-    from knowledge.schema import topics
-
-    with database.read() as connection:
-        return sorted(connection.scalars(select(topics.c.topic)))
-
-
-def _topic_in(database: "Database", wanted: str | None) -> str:
-    known = _topics_in(database)
-    if wanted in known or (wanted is None and len(known) == 1):
-        return wanted or known[0]
-    if not known:
-        raise InputError(f"{database.location} holds no topic yet")
-    raise InputError(f"give --topic, with one that the store holds: {', '.join(known)}")
 
 
 def purge_posts(
@@ -165,30 +149,30 @@ def purge_posts(
 
 
 def _purge_topic(database: "Database", policy: "Policy") -> bool:
-    from knowledge.erasure import expire
-    from knowledge.ledger import Account
+    from autonomic.track import account_of
+    from console.desk import topics
     from knowledge.policy import Purge
-    from managed.purge import sweep
+    from managed.purge import retain, sweep
     from managed.sources.sharing import open_on
 
-    topic = policy.topic
-    if topic not in _topics_in(database):
-        print(f"{topic}: {database.location} holds no such topic", file=sys.stderr)
-        return False
-    if policy.retention_days:
-        with database.write() as connection:
-            expired = expire(connection, topic, policy.retention_days, time.time())
-        print(f"{topic}: {expired:,} posts were past the retention period")
+    topic, share = policy.topic, (policy.purge or Purge()).share
+    with database.read() as connection:
+        if topic not in [held.name for held in topics.every(connection)]:
+            print(f"{topic}: {database.location} holds no such topic", file=sys.stderr)
+            return False
+    for outcome in retain(database, policy, time.time()):
+        print(f"{topic}: {outcome}")
     if not policy.sources.chosen:
         print(f"{topic}: its policy has no source to ask about deleted posts")
     succeeded = True
-    budget = policy.budget.limit if policy.budget else None
     for name, settings in policy.sources.chosen.items():
         try:
             with closing(open_on(database, name, settings, time.time)) as source:
-                account = Account(topic, name, source.credential, budget, source.cap)
-                swept = sweep(database, source, account, (policy.purge or Purge()).share, time.time)
-            print(f"{topic} on {name}: {swept}")
+                if source.capabilities.lookup_size:
+                    swept = sweep(database, source, account_of(policy, source), share, time.time)
+                    print(f"{topic} on {name}: {swept}")
+                else:
+                    print(f"{topic}: {name} cannot be asked about deleted posts")
         except (InputError, SourceError) as fault:  # the other sources still get their sweep
             print(f"{topic}: {fault}", file=sys.stderr)
             succeeded = False

@@ -13,8 +13,8 @@ from console.desk import decisions, labelling, quality, sampling, spending, term
 from console.desk.status import status
 from console.desk.topics import Topic
 from console.desk.wording import Moment
-from console.pseudonyms import Pseudonyms
 from console.review.rendering import STATIC, templates
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.query import Clause, kind_of
 
 INTERVENTIONS = (

@@ -54,8 +54,7 @@ def spark(
                 _stop_on_signals(stop)  # again, since Spark takes Ctrl-C for itself
                 yield running
 
-        threshold = policy.threshold
-        counts = job.run(policy, threshold, database, started(), once=once, should_stop=stop.is_set)
+        counts = job.run(policy, database, started(), once=once, should_stop=stop.is_set)
     skipped = f" Bad lines skipped: {counts['bad_lines']:,}." if counts["bad_lines"] else ""
     print(
         f"{counts['on_topic']:,} posts on the topic, of {counts['posts']:,} read. "

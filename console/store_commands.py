@@ -17,10 +17,10 @@ def copy_store(
     ],
 ) -> None:
     """Copy a SQLite store into PostgreSQL, whole or not at all. The folder stays as it is."""
-    from console.pseudonyms import KEY_FILE, KEY_NAME
     from knowledge.database import Database
     from knowledge.policy_file import load_policies
     from knowledge.postgres.copying import copy
+    from knowledge.pseudonyms import KEY_FILE, KEY_NAME
     from managed.lock import only_one
 
     origin, goal = Location.parse(folder), Location.parse(target)

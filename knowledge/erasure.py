@@ -93,7 +93,11 @@ def erase_unheld(connection: Connection, numbers: Sequence[int], now: float) -> 
     holding = verdicts.c.topic.in_(holders), verdicts.c.post.in_(numbers)
     held = connection.scalars(select(verdicts.c.post).where(*holding))
     _blank(connection, list(set(numbers).difference(held)), now)
-    connection.info[_LOG_WAIT] = 2_000  # also for the pages that went in the same transaction
+    empty_the_log_later(connection)  # also for the pages that went in the same transaction
+
+
+def empty_the_log_later(connection: Connection) -> None:
+    connection.info[_LOG_WAIT] = 2_000
 
 
 def _blank(connection: Connection, numbers: Sequence[int], now: float) -> None:
@@ -102,7 +106,7 @@ def _blank(connection: Connection, numbers: Sequence[int], now: float) -> None:
             posts.update().where(posts.c.number.in_(chunk)), {**_BLANK, "deleted_at": now}
         )
         connection.execute(readings.delete().where(readings.c.post.in_(chunk)))
-        connection.info[_LOG_WAIT] = 2_000
+        empty_the_log_later(connection)
 
 
 def _clear_copies(connection: Connection, platform: str, originals: list[Row[Any]]) -> list[int]:
@@ -130,7 +134,7 @@ def _clear_copies(connection: Connection, platform: str, originals: list[Row[Any
                 pruned.append({"stored": number, "raw": cleared})
     if pruned:
         connection.execute(posts.update().where(posts.c.number == bindparam("stored")), pruned)
-        connection.info[_LOG_WAIT] = 2_000
+        empty_the_log_later(connection)
     return copies
 
 

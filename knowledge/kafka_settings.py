@@ -18,6 +18,9 @@ class KafkaSink(KafkaCluster):
         default="delivered",
         description="Publish `delivered` posts, or `all`, with the rejected and the quarantined.",
     )
+    pseudonyms: bool = Field(
+        default=False, description="Replace people with the pseudonyms that an export gives."
+    )
 
     @model_validator(mode="after")
     def _has_two_topics(self) -> Self:

@@ -12,37 +12,35 @@ from sqlalchemy import Connection, Select, Table, case, func, literal, select
 
 from knowledge import service_state
 from knowledge.database import insert, upsert
-from knowledge.schema import outbox, posts, published, query_versions, verdicts
+from knowledge.errors import InputError
+from knowledge.exported import COLUMNS, Record, from_row
+from knowledge.pseudonyms import Pseudonyms
+from knowledge.schema import DELIVERED, outbox, posts, published, query_versions, verdicts
 from knowledge.times import iso
 
-Record = dict[str, Any]
 Numbers = Select[Any]
 
 SCORE_MOVE = 0.25  # from the score last sent; less is the model's wobble
 _CHUNK = 10_000  # within the engines' limits on parameters
 _PROGRESS = "kafka"
 
-_DELIVERED = verdicts.c.relevant & verdicts.c.quarantine.is_(None)
 _VERDICT = case(
     (verdicts.c.quarantine.is_not(None), "quarantined"),
     (verdicts.c.relevant, "delivered"),
     else_="rejected",
 )
-_WANTED = {"delivered": _DELIVERED, "all": verdicts.c.relevant | verdicts.c.score.is_not(None)}
+_WANTED = {"delivered": DELIVERED, "all": verdicts.c.relevant | verdicts.c.score.is_not(None)}
 _SAME_POST = (published.c.topic == verdicts.c.topic) & (published.c.post == verdicts.c.post)
 _HAS_MOVED = published.c.verdict.is_distinct_from(_VERDICT) | (
     func.abs(func.coalesce(verdicts.c.score, -1) - func.coalesce(published.c.score, -1))
     > SCORE_MOVE
 )
-# The fields of an export.
-_COLUMNS = (
-    *posts.c["id", "platform", "created_at", "author_id", "author_name", "text", "language"],
-    *posts.c["repost_of", "thread_id", "url", "links"],
-    *verdicts.c["topic", "source"],
-    _DELIVERED.label("relevant"),
-    *verdicts.c["score", "quarantine", "clause", "by_seed", "weight"],
-)
-_FIELDS = tuple(str(column.name) for column in _COLUMNS)
+
+
+class Destination(NamedTuple):
+    posts: str  # the cluster and its Kafka topic
+    queries: str
+    names: str  # stands for the key of the pseudonyms; empty for real names
 
 
 class News(NamedTuple):
@@ -50,7 +48,7 @@ class News(NamedTuple):
 
     post: int
     platform: str
-    id: str
+    id: str  # as it is published
     verdict: str | None = None
     record: Record | None = None
 
@@ -98,18 +96,22 @@ class Outbox:
         mine = select(outbox.c.post).filter_by(topic=self._topic)
         return connection.scalars(mine.order_by(outbox.c.post).limit(most)).all()
 
-    def take(self, connection: Connection, numbers: Sequence[int]) -> list[News]:
+    def take(
+        self, connection: Connection, numbers: Sequence[int], pseudonyms: Pseudonyms | None = None
+    ) -> list[News]:
         """The news of waiting posts. They go on waiting until `settle`, unless they have none.
 
         A broker may keep a message whose acknowledgement is lost. So commit this before sending:
         from here on each post counts as heard of, and gets its tombstone if it is erased.
         """
         gone = _among(self._gone, numbers).add_columns(posts.c.platform, posts.c.id)
-        news = [News(*row) for row in connection.execute(gone)]
-        held = _among(self._held, numbers).add_columns(_VERDICT, *_COLUMNS)
+        news = [
+            News(number, platform, pseudonyms.post_id(id_) if pseudonyms else id_)
+            for number, platform, id_ in connection.execute(gone)
+        ]
+        held = _among(self._held, numbers).add_columns(_VERDICT, *COLUMNS)
         for number, verdict, *values in connection.execute(held):
-            record = dict(zip(_FIELDS, values, strict=True))
-            record["created_at"] = iso(record["created_at"])
+            record = from_row(values, pseudonyms)
             news.append(News(number, record["platform"], record["id"], verdict, record))
         self._remove(connection, outbox, list(set(numbers) - {one.post for one in news}))
         self._note(connection, [(one.post, None, None) for one in news])
@@ -123,29 +125,46 @@ class Outbox:
         self._remove(connection, outbox, numbers)
         self.add(connection, numbers)  # those that changed while they were on their way
 
-    def is_aimed_at(self, connection: Connection, destination: str) -> bool:
-        return self._progress(connection)[0] == destination
+    def destination(self, connection: Connection) -> Destination | None:
+        return self._progress(connection)[0]
 
-    def aim_at(self, connection: Connection, destination: str) -> None:
+    def aim_at(self, connection: Connection, destination: Destination) -> None:
         """A new cluster or Kafka topic has heard nothing, so everything becomes due."""
+        last, mine = self.destination(connection), select(published).filter_by(topic=self._topic)
+        is_renamed = last and last.posts == destination.posts and last.names != destination.names
+        if is_renamed and connection.scalar(select(mine.exists())):
+            raise InputError(
+                "kafka: the posts that were published have other names than `pseudonyms` now "
+                "gives, and could never be withdrawn: choose another `posts_topic`."
+            )
         connection.execute(published.update().filter_by(topic=self._topic), {"verdict": None})
-        service_state.keep(connection, self._topic, _PROGRESS, (destination, 0))
+        self._keep_progress(connection, destination, 0)
 
-    def next_version(self, connection: Connection) -> Record | None:
+    def next_version(
+        self, connection: Connection, pseudonyms: Pseudonyms | None = None
+    ) -> Record | None:
         """The oldest version of the query that has not been acknowledged."""
         _, sent = self._progress(connection)
         later = select(query_versions).filter_by(topic=self._topic)
         later = later.where(query_versions.c.version > sent).order_by(query_versions.c.version)
         if (row := connection.execute(later.limit(1)).first()) is None:
             return None
-        return dict(zip(map(str, row._fields), row, strict=True)) | {"at": iso(row.at)}
+        shown = pseudonyms.text if pseudonyms else str
+        return dict(zip(map(str, row._fields), row, strict=True)) | {
+            "at": iso(row.at),
+            "clauses": [shown(clause) for clause in row.clauses],
+            "reason": shown(row.reason),
+        }
 
     def settle_version(self, connection: Connection, version: int) -> None:
-        destination, _ = self._progress(connection)
-        service_state.keep(connection, self._topic, _PROGRESS, (destination, version))
+        self._keep_progress(connection, self.destination(connection), version)
 
-    def _progress(self, connection: Connection) -> tuple[str, int]:
-        return service_state.recall(connection, self._topic, _PROGRESS) or ("", 0)
+    def _progress(self, connection: Connection) -> tuple[Destination | None, int]:
+        kept, version = service_state.recall(connection, self._topic, _PROGRESS) or (None, 0)
+        return kept and Destination(*kept), version
+
+    def _keep_progress(self, connection: Connection, to: Destination | None, version: int) -> None:
+        service_state.keep(connection, self._topic, _PROGRESS, (to, version))
 
     def _note(
         self, connection: Connection, told: Sequence[tuple[int, str | None, float | None]]

@@ -99,6 +99,7 @@ verdicts = Table(
     Index("verdicts_by_clause", "topic", "clause", "created_at", sqlite_where=text("clause != ''")),
     Index("unjudged", "topic", "source", sqlite_where=text("score IS NULL")),
 )
+DELIVERED = verdicts.c.relevant & verdicts.c.quarantine.is_(None)
 
 # Two counts of `verdicts` that triggers keep, so that a topic of any size is summed up at once.
 # A kind is seed, expansion or imported (these are delivered), rejected, quarantined or erased.

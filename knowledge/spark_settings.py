@@ -29,6 +29,9 @@ class Spark(Section):
     files: Folder | None = Field(default=None, description="A folder of JSON lines to read.")
     kafka: SparkKafka | None = Field(default=None, description="Read Kafka instead of files.")
     out: Folder = Field(description="The folder for on-topic posts and the checkpoint. Required.")
+    pseudonyms: bool = Field(
+        default=False, description="Replace people with the pseudonyms that an export gives."
+    )
     master: str | None = Field(
         default=None,
         description="Spark's master URL. By default spark-submit's, or else every local core.",

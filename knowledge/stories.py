@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, Select, bindparam, func, select
 
+from knowledge import schema
 from knowledge.database import insert
 from knowledge.query import Searchable
 from knowledge.records import Post
@@ -14,7 +15,7 @@ from knowledge.schema import LONGEST_KEY, posts, stories, story_posts, topic_key
 
 FEWEST_VOICES = 3  # for a keyword, so that none is one person's own words
 _EARLIEST, _BEST = 200, 3
-_DELIVERED = (verdicts.c.relevant, verdicts.c.quarantine.is_(None), posts.c.deleted_at.is_(None))
+_DELIVERED = (schema.DELIVERED, posts.c.deleted_at.is_(None))
 _KEYWORDS = (
     select(topic_keywords.c.term, topic_keywords.c.share)
     .where(topic_keywords.c.topic == bindparam("topic"))

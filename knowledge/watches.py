@@ -7,7 +7,7 @@ from sqlalchemy import Connection, Row, func, select
 
 from knowledge.database import insert
 from knowledge.posts import NEWEST_FIRST, Catch, hold, post_from
-from knowledge.schema import posts, readings, verdicts, watches
+from knowledge.schema import DELIVERED, posts, readings, verdicts, watches
 
 POST, ACCOUNT = "post", "account"
 NAMED, BY_NAMED_ACCOUNT, POPULAR = "named", "by a named account", "popular"
@@ -89,7 +89,7 @@ class Watchlist(NamedTuple):
             select(*posts.c["number", "id", "raw"], reposts.scalar_subquery().label("reposts"))
             .join_from(verdicts, posts, posts.c.number == verdicts.c.post)
             .where(verdicts.c.topic == self.topic, verdicts.c.created_at.between(oldest, newest))
-            .where(verdicts.c.relevant, verdicts.c.quarantine.is_(None), ~seen.exists())
+            .where(DELIVERED, ~seen.exists())
             .where(posts.c.platform == self.platform)
             .where(posts.c.repost_of.is_(None), posts.c.deleted_at.is_(None))
             .order_by(*NEWEST_FIRST)

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, func, select
+from sqlalchemy import Connection, Row, Select, Text, bindparam, cast, func, select
 
 from knowledge.database import upsert
+from knowledge.erasure import empty_the_log_later
 from knowledge.schema import pages, visits
 from knowledge.times import iso
 
@@ -36,6 +37,24 @@ def add_visit(
 
 def forget_visits(connection: Connection, topic: str) -> None:
     connection.execute(visits.delete().where(visits.c.topic == topic))
+
+
+def expire(
+    connection: Connection, holders: Sequence[str], named: Sequence[str], oldest: float
+) -> int:
+    """Delete and count the pages fetched up to `oldest`. The `named` ones are then read afresh."""
+    old = visits.c.topic.in_(holders), visits.c.at <= oldest
+    asked_for = visits.c.url.in_(named) | visits.c.page.in_(named)
+    is_held = select(pages).filter_by(topic=visits.c.topic, url=visits.c.page).exists()
+    connection.execute(visits.delete().where(*old, asked_for, is_held))
+    # The words of its links are a page's too.
+    has_links = cast(visits.c.links, Text) != "[]"
+    connection.execute(visits.update().where(*old, has_links), {"links": []})
+    gone = pages.delete().where(pages.c.topic.in_(holders), pages.c.fetched_at <= oldest)
+    deleted = connection.execute(gone).rowcount
+    if deleted:
+        empty_the_log_later(connection)
+    return deleted
 
 
 def topics(connection: Connection) -> list[str]:

@@ -36,6 +36,9 @@ class Web(Section):
     delay: float = Field(
         default=1.0, ge=0, le=600, description="Seconds between two requests to one host."
     )
+    retention_days: float | None = Field(
+        default=None, gt=0, description="Delete pages this many days after they were fetched."
+    )
 
     @property
     def named(self) -> tuple[str, ...]:

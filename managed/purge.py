@@ -1,7 +1,8 @@
-"""Sweeps: asking a source which stored posts their authors have since deleted or hidden.
+"""Purging a topic, on schedule or by command: retention, and sweeps.
 
-A sweep stops when its share of the budget is spent, and the next goes on from there, so every
-post gets its turn. The place is kept in the journal.
+A sweep asks a source which stored posts their authors have since deleted or hidden. It stops when
+its share of the budget is spent, and the next goes on from there, so every post gets its turn. The
+place is kept in the journal.
 """
 
 import math
@@ -10,13 +11,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, select
 
-from knowledge import journal, schema
+from knowledge import journal, schema, web_pages
 from knowledge.database import Database
-from knowledge.erasure import erase
-from knowledge.errors import InputError, SourceError
+from knowledge.erasure import erase, expire
+from knowledge.errors import SourceError
 from knowledge.expiry_store import archives_of
 from knowledge.ledger import ROUNDING, Account
-from knowledge.policy import Purge
+from knowledge.policy import Policy, Purge
 from knowledge.records import Cost, Entry
 from knowledge.schema import posts, verdicts
 from knowledge.times import DAY
@@ -35,6 +36,22 @@ class Swept(NamedTuple):
         return f"checked {self.checked:,} posts and erased {self.erased:,}{rest}"
 
 
+def retain(database: Database, policy: Policy, now: float) -> list[str]:
+    """Erase what the topic and its archives have kept too long. A sentence for each period."""
+    topic, web, lost = policy.topic, policy.web, {}
+    with database.write() as connection:
+        holders = (topic, *archives_of(connection, topic))
+        if days := policy.retention_days:
+            lost["posts"] = sum(expire(connection, holder, days, now) for holder in holders)
+        if web and web.retention_days:
+            oldest = now - web.retention_days * DAY
+            lost["pages"] = web_pages.expire(connection, holders, web.named, oldest)
+        said = {what: f"{n:,} {what} were past the retention period" for what, n in lost.items()}
+        entries = [Entry("expired", said[what]) for what in lost if lost[what]]
+        journal.record(connection, topic, "", now, entries)
+    return list(said.values())
+
+
 def is_due(connection: Connection, account: Account, purge: Purge, now: float) -> bool:
     """Whether the schedule asks for a sweep. One that was interrupted is due again at once."""
     last = _last_sweep(connection, account)
@@ -51,11 +68,9 @@ def sweep(
 ) -> Swept:
     """Check the topic's posts on the source's platform, and erase those that are gone.
 
-    In each period of the account's limits, sweeps spend at most `share` of them.
+    The source must have look-ups. In each period, sweeps spend at most `share` of each limit.
     """
-    size, price = source.capabilities.lookup_size, source.capabilities.read_price
-    if not size:
-        raise InputError(f"{source.name} cannot look posts up, so it cannot be swept")
+    price = source.capabilities.read_price
     with database.read() as connection:
         last = _last_sweep(connection, account)
     place = last.details["after"] if last else 0

@@ -7,17 +7,19 @@ import pytest
 from sqlalchemy import select
 
 from console.data_commands import purge_posts
-from knowledge import ledger, posts, schema
+from knowledge import ledger, posts, schema, web_pages
 from knowledge.budget import Limit
 from knowledge.database import Database
 from knowledge.erasure import erase, expire
 from knowledge.errors import TemporaryError
-from knowledge.policy import Purge
+from knowledge.expiry_store import open_archive
+from knowledge.policy import Policy, Purge
 from knowledge.records import Cost, Post
 from knowledge.times import DAY
 from managed.archives.importing import import_file
-from managed.purge import is_due, sweep
+from managed.purge import is_due, retain, sweep
 from managed.sources.base import Capabilities, Lookup, Source
+from tests.service.scene import rows
 
 NOW = 20_000 * DAY
 SECRET = "words that their author took back, at some length"
@@ -109,6 +111,37 @@ def test_retention_spares_what_another_topic_still_holds(database):
     with database.write() as connection:
         assert expire(connection, "long", 30, NOW) == 1
     assert texts(database) == ["text 3"]
+
+
+def test_the_purge_command_keeps_to_the_retention_period_in_archives_too(database, tmp_path):
+    bring(database, ORIGINAL)
+    with database.write() as connection:
+        open_archive(connection, "t", "t-archive", NOW)
+    hold(database, "t-archive", [1])
+    (policy := tmp_path / "t.yaml").write_text("seeds: a\nretention_days: 30")
+    purge_posts([policy], database.folder)
+    assert texts(database) == []
+    assert rows(database, "SELECT reason FROM journal WHERE event = 'expired'") == [
+        ("2 posts were past the retention period",)
+    ]
+
+
+def test_pages_have_a_period_of_their_own_after_which_only_named_ones_are_read_again(database):
+    named, old, new = (f"https://site.test/{name}" for name in ("named", "old", "new"))
+    with database.write() as connection:
+        for url, age in ((named, 31), (old, 31), (new, 29)):
+            words = SECRET if age > 30 else "recent"
+            visit = web_pages.Visit(url, NOW - age * DAY, True, url, [(new, words)])
+            web_pages.add_visit(connection, "t", visit, {"title": "", "text": words, "score": 1})
+    web = {"examples": [named]}
+    retain(database, Policy(topic="t", seeds=["a"], web=web, retention_days=1), NOW)
+    assert len(rows(database, "SELECT url FROM pages")) == 3
+    policy = Policy(topic="t", seeds=["a"], web=web | {"retention_days": 30})
+    assert retain(database, policy, NOW) == ["2 pages were past the retention period"]
+    assert rows(database, "SELECT url FROM pages") == [(new,)]
+    assert rows(database, "SELECT url FROM visits ORDER BY number") == [(old,), (new,)]
+    assert "took back" not in str(rows(database, "SELECT * FROM visits"))
+    assert b"took back" not in on_disk(database)
 
 
 class Network(Source):

@@ -13,11 +13,11 @@ import pytest
 
 from console.data_commands import Format, Verdict, export_posts, import_posts
 from console.exports import replacing
-from console.pseudonyms import Pseudonyms
 from knowledge import posts, records, schema
 from knowledge.database import Database
 from knowledge.erasure import erase
 from knowledge.errors import InputError
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.times import DAY
 
 START = datetime(2024, 3, 1, tzinfo=UTC).timestamp()
@@ -143,7 +143,7 @@ def test_gexf_of_an_import_is_built_from_its_posts(tmp_path):
     ("name", "options", "cause"),
     [
         ("out.xlsx", {}, "no format is called .xlsx"),
-        ("out.csv", {"topic": "fire"}, "store holds: flood"),
+        ("out.csv", {"topic": "fire"}, "store holds flood"),
         ("out.csv", {"since": "2024-02-01", "until": "2024-01-01"}, "later than"),
         ("store/topictrack.db", {"format_": Format.CSV}, "store's own file"),
     ],

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from console.desk.topics import Topic
 from console.desk.wording import Moment
-from console.pseudonyms import Pseudonyms
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.schema import posts, readings, watches
 from knowledge.times import iso
 from knowledge.watches import ACCOUNT, ENDED, NAMED, PASSED, WITH_POSTS, Reading, Watched, series

@@ -9,10 +9,10 @@ from sqlalchemy import Connection, func, select
 
 from console.exports.selection import Selection
 from console.exports.writers import printable
-from console.pseudonyms import Pseudonyms
 from knowledge import graph
 from knowledge.corpus import CorpusBuilder
 from knowledge.posts import post_from
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.schema import tracks
 
 MOST_POSTS = 20_000  # a graph of more is built from this many, evenly spaced

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import IO
 
-from console.exports.selection import Record
 from console.exports.writers import batches, csv_lines, is_formula
+from knowledge.exported import Record
 
 
 def write_csv(fields: Sequence[str], records: Iterable[Record], file: IO[bytes]) -> int:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import orjson
 
 from knowledge.errors import SourceError
+from knowledge.exported import Record
 from knowledge.kafka_settings import KafkaSink
-from knowledge.outbox import Record
 from managed.kafka.client import Client, KafkaError, KafkaException, Message, Producer
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
@@ -46,9 +46,8 @@ class Sink:
         )
 
     def verify(self) -> str:
-        """Name the destination. A cluster that creates topics on demand does so now."""
-        topics = (self._settings.posts_topic, self._settings.queries_topic)
-        for topic in topics:
+        """Returns the cluster's id. One that creates topics on demand does so now."""
+        for topic in (self._settings.posts_topic, self._settings.queries_topic):
             try:
                 cluster = self._producer.list_topics(topic, self._settings.timeout)
             except KafkaException as failure:
@@ -56,7 +55,7 @@ class Sink:
             error = cluster.topics[topic].error
             if error and error.code() != KafkaError.LEADER_NOT_AVAILABLE:  # it is being created
                 raise self._fault(error, topic)
-        return " ".join((str(cluster.cluster_id), *topics))
+        return str(cluster.cluster_id)
 
     def send(self, topic: str, letters: Sequence[Letter]) -> Receipt:
         """No two letters may share a key, since one that is too large is sent again later."""

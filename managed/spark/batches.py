@@ -17,15 +17,16 @@ from sqlalchemy import Connection, select
 from knowledge import journal, service_state
 from knowledge.database import Database
 from knowledge.policy import Policy
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Entry
 from knowledge.schema import posts
 from knowledge.times import DAY, MINUTE
 from managed.discovery.carried import Carried
 from managed.discovery.findings import offer_keywords
 from managed.discovery.lemmas import Lemmatiser, Voice
+from managed.kafka.messages import Name
 from managed.portable_model import PortableModel
 from managed.spark.folder import Folder
-from managed.spark.lines import Name
 from managed.spark.partition import Digest, Hit, Scorer, sample, work
 from managed.spark.session import on_disk
 
@@ -38,9 +39,10 @@ log = structlog.get_logger()
 
 
 class Batches:
-    def __init__(self, policy: Policy, threshold: float, database: Database, out: Folder) -> None:
+    def __init__(self, policy: Policy, database: Database, out: Folder) -> None:
         assert policy.spark
-        self._policy, self._threshold, self._database, self._out = policy, threshold, database, out
+        self._policy, self._database, self._out = policy, database, out
+        self._names = Pseudonyms.open(database.location) if policy.spark.pseudonyms else None
         self._refresh = policy.spark.refresh_minutes * MINUTE
         self._state = out.state() or {"job": uuid4().hex, "batch": -1, "discovery": None}
         self._discovery = Carried(self._state["discovery"])
@@ -69,7 +71,7 @@ class Batches:
                 model = PortableModel.from_store(connection, self._policy)
             if self._scorer is not None:
                 self._scorer.destroy()
-            scorer = Scorer(self._policy.topic, model, self._threshold)
+            scorer = Scorer(self._policy.topic, model, self._policy.threshold, self._names)
             self._scorer = lines.sparkSession.sparkContext.broadcast(scorer)
             self._built_at = time.monotonic()
             log.info("model built", clauses=len(model.query.clauses), classifiers=bool(model.panel))
@@ -98,7 +100,8 @@ class Batches:
         news = self._discover(digests, withheld)
         state = {"batch": batch, "discovery": self._discovery.state(), "news": [*map(asdict, news)]}
         self._state |= state
-        notices = [{"platform": platform, "id": id_} for platform, id_ in sorted(deleted)]
+        shown = self._names.post_id if self._names else str
+        notices = [{"platform": platform, "id": shown(id_)} for platform, id_ in sorted(deleted)]
         self._out.commit(batch, {"deleted.jsonl": notices, "counts.json": [counts]}, self._state)
         self.counts.update(counts)
         log.info("batch", topic=self._policy.topic, batch=batch, **counts)

@@ -16,7 +16,6 @@ from managed.spark.session import stream
 
 def run(
     policy: Policy,
-    threshold: float,
     database: Database,
     spark: AbstractContextManager[SparkSession],
     *,
@@ -30,7 +29,8 @@ def run(
     settings = policy.spark
     assert settings
     reader, options = inputs.reader_for(settings)
-    job = {"topic": policy.topic, "input": options.get("path") or options["subscribe"]}
+    source = options.get("path") or options["subscribe"]
+    job = {"topic": policy.topic, "input": source, "`pseudonyms`": settings.pseudonyms}
     with claimed(settings.out.resolve(), job) as out:
 
         def check() -> None:
@@ -38,7 +38,7 @@ def run(
                 inputs.refuse_changed_files(out.checkpoint)
 
         check()
-        batches = Batches(policy, threshold, database, out)
+        batches = Batches(policy, database, out)
         with spark as session:
             lines = inputs.lines_from(session, reader, options)
             every = None if once else settings.batch_seconds

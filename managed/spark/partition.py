@@ -8,24 +8,22 @@ from typing import NamedTuple
 
 import orjson
 
+from knowledge import exported
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.query import Clause
 from knowledge.records import Post
-from knowledge.times import iso
 from managed.discovery.lemmas import Lemmatised, Lemmatiser, Said, Voice
+from managed.kafka.messages import Name, read_any
 from managed.portable_model import PortableModel
-from managed.spark.lines import Lines, Name
 
 MOST_VOICES = 3_000  # of a batch go to discovery's merge, whose work they bound
-_POST_FIELDS = (
-    *("id", "platform", "created_at", "author_id", "author_name", "text", "language"),
-    *("repost_of", "thread_id", "url", "links"),
-)
 
 
 class Scorer(NamedTuple):
     topic: str
     model: PortableModel
     threshold: float
+    pseudonyms: Pseudonyms | None = None
 
 
 class Hit(NamedTuple):
@@ -56,16 +54,14 @@ def work(
 ) -> Iterator[list[Hit]]:
     """The hits in each chunk of lines. Fills in `digest`; with no lemmatiser, not its voices."""
     for chunk in chunks:
-        lines = Lines()
-        for line in chunk:
-            lines.read(line)
+        lines, deleted = read_any(chunk)
         wanted = [one for one in scorer.model.judge(lines.posts) if one[2] >= scorer.threshold]
-        digest.counts.update(posts=len(lines.posts), bad_lines=len(lines.reasons))
-        digest.reason = digest.reason or next(iter(lines.reasons), "")
-        digest.deleted += lines.deleted
+        digest.counts.update(posts=len(lines.posts), bad_lines=len(lines.unreadable))
+        digest.reason = digest.reason or next(iter(lines.unreadable), "")
+        digest.deleted += deleted
         if lemmatiser:
             digest.voices = sample([*digest.voices, *(_voice(post) for post, _, _ in wanted)])
-        yield [_hit(scorer.topic, *one) for one in wanted]
+        yield [_hit(scorer, *one) for one in wanted]
     if lemmatiser:
         digest.lemmatised = {v.said.opening: lemmatiser.read(v.said.tokens) for v in digest.voices}
 
@@ -88,8 +84,8 @@ def _voice(post: Post) -> Voice:
     return Voice(post.created_at, post.platform, post.id, post.repost_of, said)
 
 
-def _hit(topic: str, post: Post, clause: Clause, score: float) -> Hit:
-    record = {name: getattr(post, name) for name in _POST_FIELDS}
-    record |= {"created_at": iso(post.created_at), "topic": topic}
-    record |= {"score": round(score, 6), "clause": clause.key}
+def _hit(scorer: Scorer, post: Post, clause: Clause, score: float) -> Hit:
+    record = exported.from_post(
+        post, scorer.pseudonyms, topic=scorer.topic, score=round(score, 6), clause=clause.key
+    )
     return Hit(post.platform, post.id, post.repost_of, orjson.dumps(record).decode())

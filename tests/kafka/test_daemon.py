@@ -7,6 +7,8 @@ from contextlib import closing
 
 from autonomic.service.roster import Roster
 from autonomic.service.schedule import Schedule
+from console.data_commands import purge_posts
+from knowledge import tracks
 from tests.doubles.kafka import KafkaDouble, as_message
 from tests.service.scene import eventually, held, policy, rows, steady
 from tests.service.test_daemon import COMMAND, Daemon
@@ -69,3 +71,11 @@ def test_check_verifies_the_source_and_previews_its_rate(stack, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "kafka:firehose: the source answers" in done.stdout
     assert "flood on kafka: about 8," in done.stdout
+
+
+def test_purge_passes_over_a_source_that_has_no_look_ups(stack, tmp_path, database, capsys):
+    file = write_policy(tmp_path, stack.enter_context(KafkaDouble()))
+    with database.write() as connection:
+        tracks.begin(connection, policy(), "kafka", "x", "kafka", 0)
+    purge_posts([file], database.folder)
+    assert capsys.readouterr().out == "flood: kafka cannot be asked about deleted posts\n"

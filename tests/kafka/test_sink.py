@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from confluent_kafka import KafkaError
@@ -13,9 +14,10 @@ from console.desk.labelling import label
 from console.exports import Selection, records
 from daemon import run_to_end, wire
 from knowledge import clauses, erasure, posts, tracks
-from knowledge.errors import PermanentError, SourceError, TemporaryError
+from knowledge.errors import InputError, PermanentError, SourceError, TemporaryError
 from knowledge.outbox import Outbox
 from knowledge.posts import Catch
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Verdict
 from knowledge.times import DAY, HOUR
 from managed.clock import VirtualClock
@@ -84,9 +86,9 @@ def compacted(cluster):
     return {key: value for key, value in latest.items() if value}
 
 
-def exported(database, verdict="delivered"):
+def exported(database, verdict="delivered", pseudonyms=None):
     with database.read() as connection:
-        found = records(connection, Selection("flood", verdict))
+        found = records(connection, Selection("flood", verdict), pseudonyms)
         return {f"flood/{one['platform']}/{one['id']}": one for one in found}
 
 
@@ -247,6 +249,25 @@ def test_a_new_cluster_is_told_everything(rig, stack):
     moved = Rig(rig.database, stack.enter_context(Cluster()), rig.clock)
     moved.publish()
     assert moved.said(1) == [True]
+
+
+def test_pseudonyms_cover_keys_tombstones_and_queries(database, cluster, clock):
+    rig = Rig(database, cluster, clock, pseudonyms=True)
+    said = [replace(post(n, NOW, "#flood @alice"), id=f"at://alice/{n}") for n in (1, 2)]
+    rig.judge(rig.hold(*said))
+    with database.write() as connection:
+        clauses.add_version(connection, "flood", "x", NOW, ["from:alice"], "added from:alice")
+    rig.publish()
+    rig.erase(said[0].id)
+    rig.sweep()
+    assert len(compacted(cluster)) == len(cluster.heard(QUERIES)) == 1
+    assert compacted(cluster) == exported(database, pseudonyms=Pseudonyms.open(database.location))
+    assert "alice" not in str([cluster.heard(POSTS), cluster.heard(QUERIES)])
+
+    with pytest.raises(InputError, match="another `posts_topic`"):
+        Rig(database, cluster, clock).publish()
+    Rig(database, cluster, clock, posts_topic="named").publish()
+    assert [one.value["id"] for one in cluster.heard("named")] == [said[1].id]
 
 
 @pytest.mark.parametrize("seed", range(3))

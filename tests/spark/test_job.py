@@ -18,6 +18,7 @@ from console.main import app
 from knowledge import erasure, posts, schema, stories
 from knowledge.errors import InputError, TopictrackError
 from knowledge.policy_file import load_policy
+from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Post
 from knowledge.times import iso
 from managed.discovery.stream import Stream
@@ -26,7 +27,6 @@ from managed.sources.simulated import SEED
 from tests.discovery.test_discovery import Topic
 from tests.tracking.rig import small_simulation
 
-THRESHOLD = 0.45
 POSTS = small_simulation().posts
 NEWS = "quarry trucks haul gravel to the causeway", "causeway gravel convoy leaves the quarry"
 
@@ -63,7 +63,7 @@ class Job:
     def run(self):
         from managed.spark import job
 
-        return job.run(self.policy, THRESHOLD, self.database, nullcontext(self.spark), once=True)
+        return job.run(self.policy, self.database, nullcontext(self.spark), once=True)
 
     def written(self, pattern="posts-*.jsonl"):
         files = sorted(self.out.glob(f"[0-9]*/{pattern}"))
@@ -73,7 +73,8 @@ class Job:
         with self.database.read() as connection:
             model = PortableModel.from_store(connection, self.policy)
         assert model.panel
-        return [(post, score) for post, _, score in model.judge(batch) if score >= THRESHOLD]
+        least = self.policy.threshold
+        return [(post, score) for post, _, score in model.judge(batch) if score >= least]
 
     @property
     def state(self):
@@ -188,6 +189,22 @@ def test_bad_lines_are_counted_and_deleted_posts_stay_out(job):
     with (job.files / "x.jsonl").open("ab") as file:
         file.write(of_x("5", said))
     with pytest.raises(InputError, match=r"raw posts/x\.jsonl changed after it was read"):
+        job.run()
+
+
+def test_pseudonyms_are_those_of_an_export(job):
+    status = {"uri": "https://a.test/@alice/1", "created_at": "2026-06-05T10:00:00Z"}
+    status |= {"content": f"{SEED} marlowick flood @alice", "account": {"acct": "alice"}}
+    notice = {"did": "did:plc:alice", "time_us": 1, "kind": "commit"}
+    notice["commit"] = {"operation": "delete", "collection": "app.bsky.feed.post", "rkey": "k"}
+    job.configure("files: raw posts, pseudonyms: true")
+    job.add("one.jsonl", [json.dumps(one).encode() + b"\n" for one in (status, notice)])
+    job.run()
+    [record], [deleted] = job.written(), job.written("deleted.jsonl")
+    assert record["id"] == Pseudonyms.open(job.database.location).post_id(status["uri"])
+    assert "alice" not in str([record, deleted])
+    job.configure("files: raw posts")
+    with pytest.raises(InputError, match="differs in its `pseudonyms`"):
         job.run()
 
 
