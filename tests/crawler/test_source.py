@@ -169,9 +169,10 @@ def test_the_daemon_crawls_and_the_review_page_shows_it_as_text(web, database, t
     command = [program, "review", "--port", "0", *store]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            address = re.search(r"http://127.0.0.1:(\d+)", server.stdout.readline())
+            address = re.search(r"http://127.0.0.1:(\d+)\S*", server.stdout.readline())
             web.destination = ("127.0.0.1", int(address[1]))
-            shown = httpx.get(f"{address[0]}/web", trust_env=False, timeout=60).text
+            with httpx.Client(trust_env=False, timeout=60) as browser:
+                shown = browser.get(browser.get(address[0]).url.join("/web")).text
         finally:
             server.terminate()
     assert "&lt;img src=x&gt;" in shown

@@ -345,7 +345,8 @@ def test_the_review_page_shows_a_report_as_text(database):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
         try:
             address = re.search(r"http://\S+", child.stdout.readline())[0]
-            page = httpx.get(f"{address}outdated?topic=flood", trust_env=False, timeout=60).text
+            with httpx.Client(trust_env=False, timeout=60) as browser:
+                page = browser.get(browser.get(address).url.join("/outdated?topic=flood")).text
         finally:
             child.terminate()
     assert "5 moved to flood-archive" in page and "Ярмарок 3 червня" in page
