@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -15,6 +16,18 @@ from tests.service.test_daemon import COMMAND, Daemon
 from tests.sources.stage import post
 
 
+def hurried(ahead):
+    """The command, with short waits between tries, and its clock set ahead by some seconds."""
+    script = f"""
+import functools, time
+import autonomic.loop, autonomic.publishing, console.main, daemon
+autonomic.loop.FIRST_BACK_OFF = autonomic.publishing.EVERY = 0.1
+daemon.serve = functools.partial(daemon.serve, clock=lambda: time.time() + {ahead})
+console.main.main()
+"""
+    return sys.executable, "-c", script
+
+
 def write_policy(folder, firehose, **rules):
     sources = {"kafka": firehose.settings(folder)}
     file = folder / "flood.yaml"
@@ -26,9 +39,9 @@ def write_policy(folder, firehose, **rules):
 def test_an_outage_and_a_kill_lose_nothing(stack, tmp_path, database, cluster, pager):
     now = time.time()
     firehose = stack.enter_context(KafkaDouble(steady(now - 900, now - 60, 20)))
-    file = write_policy(tmp_path, firehose, kafka={"brokers": cluster.brokers, "timeout": 1})
+    file = write_policy(tmp_path, firehose, kafka={"brokers": cluster.brokers, "timeout": 0.5})
     cluster.stop()
-    first = stack.enter_context(Daemon(file, store=database.folder))
+    first = stack.enter_context(Daemon(file, store=database.folder, program=hurried(0)))
     eventually(lambda: len(rows(database, "SELECT post FROM outbox")) == len(firehose.posts))
     eventually(lambda: pager.titles == ["flood: kafka fails"])
     eventually(lambda: "kafka fails" in str(rows(database, "SELECT value FROM service_state")))
@@ -38,7 +51,7 @@ def test_an_outage_and_a_kill_lose_nothing(stack, tmp_path, database, cluster, p
     late = post(1_000, now - 500)  # stamped within time that was read before the kill
     firehose.add([late, post(1_001, time.time() - 20)])
     cluster.start()
-    second = stack.enter_context(Daemon(file, store=database.folder))
+    second = stack.enter_context(Daemon(file, store=database.folder, program=hurried(120)))
     wanted = {one.id for one in firehose.posts}
     eventually(lambda: held(database) == wanted)
     eventually(

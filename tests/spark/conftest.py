@@ -5,7 +5,12 @@ from importlib.util import find_spec
 import pytest
 import structlog
 
+from console.store_commands import copy_store
+from knowledge import posts
 from knowledge.database import FILE_NAME, Database
+from knowledge.location import Location, Server
+from knowledge.records import Verdict
+from tests.postgres.server import Postgres, binaries
 from tests.tracking.rig import Run, small_simulation
 
 
@@ -36,22 +41,42 @@ def spark():
 
 @pytest.fixture(scope="session")
 def tracked(tmp_path_factory):
-    """The simulated flood, tracked for its first day."""
+    """The simulated flood, tracked for its first day, with enough rejected posts to learn from."""
     from managed.sources.simulated import START
 
-    run = Run(tmp_path_factory.mktemp("tracked"), small_simulation().posts)
-    with closing(run.until(START + 86_400).database):
+    simulation = small_simulation()
+    run = Run(tmp_path_factory.mktemp("tracked"), simulation.posts)
+    others = [post for post in simulation.posts if post.id not in simulation.on_topic][:200]
+    with closing(run.until(START + 86_400).database) as database:
+        with database.write() as connection:
+            numbers = posts.save(connection, others).numbers
+            catches = [posts.Catch(numbers[post.id], post, (), False) for post in others]
+            posts.hold(connection, "flood", "other", START, catches)
+            posts.judge(connection, "flood", [Verdict(one.number, 0, False) for one in catches])
         yield run
 
 
+@pytest.fixture(scope="session")
+def server():
+    if not binaries():
+        pytest.skip("PostgreSQL is not installed")
+    with Postgres() as running:
+        yield running
+
+
 @pytest.fixture
-def database(tracked, tmp_path):
-    """A copy of its store."""
-    (tmp_path / "store").mkdir()
-    with (
-        closing(sqlite3.connect(tracked.database.folder / FILE_NAME)) as original,
-        closing(sqlite3.connect(tmp_path / "store" / FILE_NAME)) as copy,
-    ):
-        original.backup(copy)
-    with closing(Database(tmp_path / "store")) as database:
+def database(request, tracked, tmp_path):
+    """A copy of its store, on SQLite unless the test asks for PostgreSQL."""
+    store = Location(tmp_path / "store")
+    store.folder.mkdir()
+    if getattr(request, "param", None) == "postgresql":
+        store = Location(store.folder, Server(request.getfixturevalue("server").new_database()))
+        copy_store(str(tracked.database.folder), str(store))
+    else:
+        with (
+            closing(sqlite3.connect(tracked.database.folder / FILE_NAME)) as original,
+            closing(sqlite3.connect(store.folder / FILE_NAME)) as copy,
+        ):
+            original.backup(copy)
+    with closing(Database(store)) as database:
         yield database

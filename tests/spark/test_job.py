@@ -29,6 +29,7 @@ from tests.tracking.rig import small_simulation
 
 POSTS = small_simulation().posts
 NEWS = "quarry trucks haul gravel to the causeway", "causeway gravel convoy leaves the quarry"
+on_both_engines = pytest.mark.parametrize("database", ["sqlite", "postgresql"], indirect=True)
 
 
 def line(post):
@@ -49,9 +50,9 @@ class Job:
         self.policy_file = folder / "flood.yaml"
         self.configure("files: raw posts")
 
-    def configure(self, settings):
+    def configure(self, settings, rest=""):
         section = f"{{{settings}, out: out, batch_seconds: 0.5, refresh_minutes: 0}}"
-        self.policy_file.write_text(f'seeds: ["{SEED}"]\nspark: {section}\n')
+        self.policy_file.write_text(f'seeds: ["{SEED}"]\nspark: {section}\n{rest}')
         self.policy = load_policy(self.policy_file)
 
     def add(self, name, lines, age=0):
@@ -150,6 +151,7 @@ def test_a_crash_at_any_step_loses_and_repeats_nothing(job, monkeypatch):
     assert len(job.news) == len(set(job.news)) == job.state["discovery"]["counts"][1] > 0
 
 
+@on_both_engines
 def test_suggestions_reach_the_store_and_outlast_the_daemons_discovery(job):
     def keywords():
         with job.database.read() as connection:
@@ -164,10 +166,11 @@ def test_suggestions_reach_the_store_and_outlast_the_daemons_discovery(job):
     assert any("gravel" in term for term in new)
     Stream(job.database, "flood").catch_up(time.time())
     assert new < keywords().keys()
-    shown = CliRunner().invoke(app, ["stories", "--store", str(job.database.folder)])
+    shown = CliRunner().invoke(app, ["stories", "--store", str(job.database.location)])
     assert "gravel" in shown.stdout
 
 
+@on_both_engines
 def test_bad_lines_are_counted_and_deleted_posts_stay_out(job):
     said = f"{SEED} marlowick flood sandbags"
     with job.database.write() as connection:
@@ -192,6 +195,7 @@ def test_bad_lines_are_counted_and_deleted_posts_stay_out(job):
         job.run()
 
 
+@on_both_engines
 def test_pseudonyms_are_those_of_an_export(job):
     status = {"uri": "https://a.test/@alice/1", "created_at": "2026-06-05T10:00:00Z"}
     status |= {"content": f"{SEED} marlowick flood @alice", "account": {"acct": "alice"}}
@@ -262,7 +266,7 @@ def test_the_command_runs_until_sigterm_and_follows_the_store(tmp_path, database
             time.sleep(0.1)
 
     job = Job(tmp_path, database, None)
-    job.configure("files: raw posts, master: 'local[1]'")
+    job.configure("files: raw posts, master: 'local[1]'", "discovery: false")
     job.add("1.jsonl", [of_x("1", "water, rain, river and homes")])
     with subprocess.Popen(command(job), stdout=subprocess.PIPE, text=True) as process:
         try:
