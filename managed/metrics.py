@@ -12,7 +12,7 @@ from sqlalchemy import Select, func, literal, select
 
 from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.schema import gaps, spend, tracks, verdicts
+from knowledge.schema import gaps, spend, tracks, volumes
 from managed.alerts import Alerts
 
 
@@ -38,7 +38,12 @@ _GAUGES: dict[str, tuple[str, Select[*tuple[Any, ...]]]] = {
     "reads": ("Reads spent or reserved.", _by_track(func.sum(spend.c.reads), spend)),
     "dollars": ("Dollars spent or reserved.", _by_track(func.sum(spend.c.dollars), spend)),
     "gap_seconds": ("Time not read.", _by_track(func.sum(gaps.c.end - gaps.c.start), gaps)),
-    "posts": ("Posts held.", select(verdicts.c.topic, func.count()).group_by(verdicts.c.topic)),
+    "posts": (
+        "Posts held.",
+        select(volumes.c.topic, func.sum(volumes.c.posts))
+        .where(volumes.c.kind != "erased")
+        .group_by(volumes.c.topic),
+    ),
 }
 
 

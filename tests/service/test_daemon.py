@@ -17,6 +17,7 @@ import httpx
 import pytest
 
 from benchmarks.kills import ALL_NETWORKS, survive
+from knowledge.erasure import erase
 from knowledge.times import DAY
 from tests.doubles import DOUBLES
 from tests.service.scene import eventually, health, held, ids_of, rows, steady
@@ -27,8 +28,8 @@ COMMAND = str(Path(sys.executable).with_name("topictrack"))
 class Daemon(subprocess.Popen):
     """Its log is a pipe, as under systemd, and `said` fills from it."""
 
-    def __init__(self, *arguments, store, **variables):
-        command = [COMMAND, "run", *map(str, arguments), "--store", store]
+    def __init__(self, *arguments, store, program=(COMMAND,), **variables):
+        command = [*program, "run", *map(str, arguments), "--store", store]
         super().__init__(command, stderr=subprocess.PIPE, text=True, env=os.environ | variables)
         self.said = []
         self._reader = threading.Thread(target=lambda: self.said.extend(self.stderr), daemon=True)
@@ -94,8 +95,11 @@ def test_life_under_systemd(stack, tmp_path, database, pager):
     hear("READY=1")
     hear("WATCHDOG=1")
     eventually(lambda: held(database) == ids_of(double))
+    kept = ids_of(double)
+    with database.write() as connection:
+        erase(connection, "x", [kept.pop()], time.time())
     metrics = httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False).text
-    assert f'topictrack_posts{{topic="flood"}} {len(double.posts)}.0' in metrics
+    assert f'topictrack_posts{{topic="flood"}} {len(kept)}.0' in metrics
     if not database.is_shared:
         second = stack.enter_context(Daemon(folder, store=database.folder))
         assert second.finish() == 1
@@ -114,7 +118,7 @@ def test_life_under_systemd(stack, tmp_path, database, pager):
     daemon.send_signal(signal.SIGHUP)
     hear("RELOADING=1")
     hear("READY=1")
-    eventually(lambda: health(database) == "ended" and held(database, "renamed") == ids_of(double))
+    eventually(lambda: health(database) == "ended" and held(database, "renamed") == kept)
 
     daemon.terminate()
     hear("STOPPING=1")
