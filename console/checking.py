@@ -1,32 +1,27 @@
 """`topictrack check`: whether each source will answer, and what each topic is likely to cost."""
 
-import math
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from sqlalchemy import false, select
+from sqlalchemy import false
 
-from autonomic.track import account_of
-from knowledge.budget import Limit
+from console.desk import caps
+from console.desk.wording import counted
+from console.preview import most_for_one, preview_of
 from knowledge.database import Database
-from knowledge.errors import InputError, TopictrackError
+from knowledge.errors import TopictrackError
 from knowledge.kafka_settings import KafkaSink
 from knowledge.location import Location
 from knowledge.opening import open_for
 from knowledge.policy import Policy
 from knowledge.query import Clause, Query
-from knowledge.records import Cost
-from knowledge.schema import metadata, tracks
-from knowledge.times import DAY, HOUR, MINUTE, Span, iso
+from knowledge.schema import metadata
 from managed.alerts import addresses_in
 from managed.sources.base import Source
 from managed.sources.sharing import Key, agreed_settings, key_of, open_on
-
-PURPOSE = "check"
-SAMPLE = 40  # posts; where there are no counts, the time that they span gives the rate
 
 
 def check_all(policies: Sequence[Policy], store: Location, *, preview: bool) -> bool:
@@ -46,12 +41,21 @@ def check_all(policies: Sequence[Policy], store: Location, *, preview: bool) -> 
                 stack.callback(source.close)
                 source.verify()
                 sources[key] = source
-                print(f"{source.credential}: the source answers, and accepts the credentials.")
+                print(f"{source.credential}: the source answers, and lets you read.")
+                _hold_to_cap(source, policies, database)
             except TopictrackError as fault:
                 _complain(str(fault))
         sinks = [_check_sink(sink) for sink in dict.fromkeys(p.kafka for p in policies) if sink]
         is_well = _check_topics(policies, sources, database, preview)
         return is_well and len(sources) == len(wanted) and all(sinks)
+
+
+def _hold_to_cap(source: Source, policies: Sequence[Policy], database: Database) -> None:
+    with database.read() as connection:
+        cap = caps.in_force(connection, policies, source, time.time())
+    if cap and cap.limit != source.cap:
+        source.cap = cap.limit
+        print(f"{source.credential}: the cap is {cap.limit}, as the topic {cap.topic} has it.")
 
 
 def _check_sink(settings: KafkaSink) -> bool:
@@ -89,26 +93,27 @@ def _check_topics(
     is_well = all(queries for _, _, queries in asks)
     if not preview or not asks:
         return is_well
-    costs = [_most(source) for _, source, queries in asks for _ in queries]
+    costs = [most_for_one(source) for _, source, queries in asks for _ in queries]
     reads, dollars = sum(cost.reads for cost in costs), sum(cost.dollars for cost in costs)
     price = f"${dollars:.3f}" if dollars else "no money"
-    print(f"The preview will cost {price}, and at most {reads:,} reads.", flush=True)
+    print(f"The preview will cost {price}, and at most {counted(reads, 'read')}.", flush=True)
     for policy, source, queries in asks:
         try:
             if queries:
-                print(_preview(policy, source, queries, database), flush=True)
+                print(preview_of(policy, source, queries, database), flush=True)
         except TopictrackError as fault:
             _complain(f"{policy.topic}: {fault}")
             is_well = False
     print(
-        "These figures are for seeds and pins. Terms that are learned add to them, within limits."
+        "These figures are for seeds and pins. A hashtag marks about a fifth of its topic, so "
+        "expect learned terms to multiply them, within the budget and the cap."
     )
     return is_well
 
 
 def _queries(policy: Policy, source: Source) -> list[Query]:
     """The seeds and pins that the source can search for, together if it has OR."""
-    reposts = source.capabilities.read_price == 0 if policy.reposts is None else policy.reposts
+    reposts = source.capabilities.reads_reposts(policy.reposts)
     seeds = [Clause((seed,)) for seed in policy.seeds]
     usable = []
     for clause in (*seeds, *map(Clause.parse, policy.pinned)):
@@ -120,62 +125,6 @@ def _queries(policy: Policy, source: Source) -> list[Query]:
         return []
     whole = Query(tuple(usable), (), policy.languages, reposts)
     return [whole] if source.accepts(whole) else [replace(whole, clauses=(c,)) for c in usable]
-
-
-def _most(source: Source) -> Cost:
-    can = source.capabilities
-    return Cost(1, can.count_price) if can.counts else Cost(SAMPLE, SAMPLE * can.read_price)
-
-
-def _preview(policy: Policy, source: Source, queries: list[Query], database: Database) -> str:
-    can, now, account = source.capabilities, time.time(), account_of(policy, source)
-    end = math.floor(min(now - can.delay, policy.end.timestamp() if policy.end else now))
-    window = Span(math.ceil(max(end - 7 * DAY, now - can.look_back)), end)
-    if window.length <= 0:
-        raise InputError(f"it ended before the oldest post that {source.name} can find.")
-    daily, basis = 0.0, window.length
-    for query in queries:
-        most = _most(source)
-        with account.reserving(database, now, PURPOSE, most):
-            if can.counts:
-                daily += sum(source.count(query, window).values()) * DAY / window.length
-                continue
-            page = source.search(query, window, SAMPLE)
-        with database.write() as connection:
-            billed = Cost(len(page.posts), len(page.posts) * page.post_price)
-            account.settle(connection, now, PURPOSE, most, billed)
-        daily += len(page.posts) * DAY / max(page.covered.length, 1)
-        basis = min(basis, page.covered.length)
-    cost = f"${daily * can.read_price:,.2f} a day" if can.read_price else "free"
-    lines = [f"{policy.topic} on {source.name}: about {daily:,.0f} posts a day, {cost}."]
-    lines.append(f"  That is the rate of the last {_duration(basis)}.")
-    start = policy.start.timestamp() if policy.start else now - 7 * DAY
-    with database.read() as connection:
-        remains = account.left(connection, now)
-        tracked = select(tracks).filter_by(topic=policy.topic, source=source.name)
-        is_new = connection.execute(tracked).first() is None
-    past = max(end - max(start, now - can.look_back), 0) if is_new else 0
-    if past:
-        lines.append(f"  The first run also reads the last {_duration(past)}.")
-    for limit, left in remains:
-        rate = daily * (can.read_price if limit.unit == "dollars" else 1)
-        runs_out = max(now + left / rate * DAY - past, now) if rate else math.inf
-        name = "The cap" if limit is account.cap else "The budget"
-        lines.append(f"  {name} of {limit} {_outlook(policy, limit, now, runs_out)}.")
-    return "\n".join(lines)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 2 * HOUR:
-        return f"{seconds / MINUTE:.0f} minutes" if seconds > 90 else f"{seconds:.0f} seconds"
-    return f"{seconds / HOUR:.0f} hours" if seconds < 2 * DAY else f"{seconds / DAY:.0f} days"
-
-
-def _outlook(policy: Policy, limit: Limit, now: float, runs_out: float) -> str:
-    end = policy.end.timestamp() if policy.end else now + 3_650 * DAY
-    if runs_out >= min(limit.period(now).end, end):
-        return "is enough at this rate"
-    return f"would run out on {iso(runs_out)[:10]}, so the topic will be sampled to make it last"
 
 
 def _complain(problem: str) -> None:

@@ -46,6 +46,7 @@ def crawl(
 
 
 def _crawl(database: "Database", starts: list[str], most: int, delay: float) -> None:
+    from console.desk.wording import counted
     from console.exports.writers import write_jsonl
     from managed.crawler.crawl import Brief, Crawl
     from managed.web.fetcher import Fetcher
@@ -67,7 +68,8 @@ def _crawl(database: "Database", starts: list[str], most: int, delay: float) -> 
     if not (count := _write(database, TOPIC, path)):
         raise InputError("no start page could be read, so there is nothing to judge pages by")
     ending = "" if fetched >= most else " No more links can be followed now."
-    print(f"Wrote {count:,} pages to {path}, in {fetched:,} fetches.{ending}")
+    fetches = counted(fetched, "fetch", "fetches")
+    print(f"Wrote {counted(count, 'page')} to {path}, in {fetches}.{ending}")
 
 
 def _fetched_before(database: "Database", starts: list[str]) -> int:
@@ -97,6 +99,7 @@ def export_pages(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a topic's web pages as JSONL, in the order in which they were fetched."""
+    from console.desk.wording import counted
     from knowledge import web_pages
     from knowledge.database import Database
 
@@ -110,7 +113,7 @@ def export_pages(
         if topic not in known and (topic or len(known) > 1):
             raise InputError(f"give --topic, with one that holds pages: {', '.join(known)}")
         count = _write(database, topic or known[0], out)
-    print(f"Wrote {count:,} pages of {topic or known[0]}.", file=sys.stderr)
+    print(f"Wrote {counted(count, 'page')} of {topic or known[0]}.", file=sys.stderr)
 
 
 def _write(database: "Database", topic: str, out: Path | None) -> int:

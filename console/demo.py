@@ -5,19 +5,19 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import structlog
 from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 from sqlalchemy import select
 
 import daemon
+from console import logs
+from console.desk.wording import Moment
 from console.exports import Selection, records
 from knowledge import ledger, schema
 from knowledge.database import FILE_NAME, Database
 from knowledge.errors import InputError
 from knowledge.policy import Budget, Policy
-from knowledge.times import iso
 from managed.clock import VirtualClock
 from managed.sources import simulated
 from managed.sources.replay import ReplaySource
@@ -29,7 +29,7 @@ SHOWN = ("adopted", "narrowed", "retired")
 def demo(out: Path | None) -> None:
     if out and (out / FILE_NAME).exists():
         raise InputError(f"{out} already holds a store: choose another --out")
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("critical"))
+    logs.silence()
     console = Console(highlight=False, markup=False)
     console.print(
         f"A simulated stream: no post in it is real. A town floods, the talk drifts, and a second "
@@ -76,10 +76,7 @@ def _run(
             told = max([told, *(row.number for row in rows)])
             show(
                 clock.now,
-                [
-                    f"{iso(r.at)[5:16].replace('T', ' ')}  {r.event} {r.subject}: {r.reason}"
-                    for r in rows
-                ],
+                [f"{str(Moment(r.at))[5:]}  {r.event} {r.subject}: {r.reason}" for r in rows],
             )
         with database.read() as connection:
             delivered = {record["id"] for record in records(connection, Selection("demo"))}

@@ -3,36 +3,25 @@
 import atexit
 import gc
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from typing import TYPE_CHECKING, Annotated
+from contextlib import closing, suppress
+from typing import Annotated
 
 import typer
 
-from console.options import DEFAULT_STORE, StoreOption
-from knowledge.errors import InputError
-from knowledge.location import Location
-
-if TYPE_CHECKING:
-    from sqlalchemy import Connection
-
-    from console.desk.topics import Topic
+from console.options import (
+    DEFAULT_STORE,
+    AnyTopicOption,
+    JsonOption,
+    SinceOption,
+    StoreOption,
+    TopicOption,
+    UntilOption,
+    period_of,
+    reading,
+)
 
 UNHEALTHY = 3  # the exit code; 1 is an error, and 2 a mistyped command
 FOLLOW_SECONDS = 0.5
-
-TopicOption = Annotated[str | None, typer.Option(help="Needed if the store has several.")]
-AnyTopicOption = Annotated[str | None, typer.Option(help="By default, every topic.")]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-
-
-@contextmanager
-def reading(store: Location, topic: str | None) -> Iterator[tuple["Connection", "Topic"]]:
-    from console.desk import topics
-    from knowledge.database import Database
-
-    with closing(Database(store, create=False)) as database, database.read() as connection:
-        yield connection, topics.find(connection, topic)
 
 
 def status(
@@ -69,10 +58,8 @@ def log(
         list[str] | None, typer.Option(help="Such as adopted or retired. May be repeated.")
     ] = None,
     grep: Annotated[str | None, typer.Option(help="Text in the subject or the reason.")] = None,
-    since: Annotated[str | None, typer.Option(help="From this date or time, in UTC.")] = None,
-    until: Annotated[
-        str | None, typer.Option(help="Before this time, or to the end of this date.")
-    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Also routine steps: proposals, counts, probes, labels.")
     ] = False,
@@ -92,11 +79,8 @@ def log(
     from console import terminal
     from console.desk import decisions, topics
     from knowledge.database import Database
-    from knowledge.dates import parse_end, parse_moment
 
-    start, end = parse_moment(since) if since else None, parse_end(until) if until else None
-    if start is not None and end is not None and end <= start:
-        raise InputError("--until must be later than --since")
+    start, end = period_of(since, until)
     events = [name.strip().lower() for name in event or ()]
     source = source and source.lower()
     wanted = decisions.Filter(topic, source, events, everything, (), grep, start, end)
@@ -158,3 +142,40 @@ def versions(
         )
     if not found:
         terminal.say(f"{chosen.name} has had no query.")
+
+
+def stories(
+    topic: TopicOption = None,
+    last: Annotated[
+        int, typer.Option("--last", "-n", min=0, max=10**9, help="Only so many, from the newest.")
+    ] = 20,
+    json: JsonOption = False,
+    store: StoreOption = DEFAULT_STORE,
+) -> None:
+    """Show a topic's sub-stories, each with its first post, and keywords that you could pin."""
+    from console import terminal
+    from console.desk.stories import OUT_OF_REACH, keywords, stories
+    from console.desk.wording import counted
+
+    with reading(store, topic) as (connection, chosen):
+        found, ranked = stories(connection, chosen.name, last), keywords(connection, chosen)
+    if json:
+        terminal.say_json({"stories": found, "keywords": ranked})
+        return
+    for story in found:
+        heading = f"{story.number}. {counted(story.posts, 'post')}, found {story.found_at}"
+        terminal.say(
+            f"{heading}: {', '.join(story.keywords)}", *terminal.post_lines([story.first]), ""
+        )
+    if not found:
+        terminal.say(f"{chosen.name} has no sub-story to show.")
+    if untaken := [keyword for keyword in ranked if keyword.can_be_pinned]:
+        terminal.say(
+            "Keywords outside the query, which `topictrack pin` adds to it:",
+            *(f"  {one.share:6.1%}  {one.clause}  ({one.standing})" for one in untaken),
+        )
+    if others := [keyword for keyword in ranked if keyword.standing == OUT_OF_REACH]:
+        terminal.say(
+            "Keywords for which the topic has no source that can search:",
+            *(f"  {one.share:6.1%}  {one.clause}" for one in others),
+        )

@@ -5,6 +5,8 @@ answer at once.
 """
 
 import sys
+from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -12,7 +14,7 @@ from console import (
     crawl_commands,
     data_commands,
     desk_commands,
-    following_commands,
+    engagement_commands,
     outdated_commands,
     replay_commands,
     review_commands,
@@ -30,39 +32,70 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a pretty traceback can show variables, and so secrets
 )
 
+COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Track": {
+        "demo": replay_commands.demo,
+        "init": service_commands.init,
+        "check": service_commands.check,
+        "run": service_commands.run,
+        "replay": replay_commands.replay,
+    },
+    "Review": {
+        "status": desk_commands.status,
+        "log": desk_commands.log,
+        "explain": desk_commands.explain,
+        "versions": desk_commands.versions,
+        "stories": desk_commands.stories,
+        "engagement": engagement_commands.engagement,
+        "review": review_commands.review,
+    },
+    "Steer": {
+        "pin": steering_commands.pin,
+        "unpin": steering_commands.unpin,
+        "ban": steering_commands.ban,
+        "unban": steering_commands.unban,
+        "rollback": steering_commands.rollback,
+        "suggest": steering_commands.suggest,
+        "label": steering_commands.label,
+        "pause": steering_commands.pause,
+        "resume": steering_commands.resume,
+    },
+    "Data": {
+        "export": data_commands.export_posts,
+        "report": review_commands.report,
+        "import": data_commands.import_posts,
+        "purge": data_commands.purge_posts,
+        "copy-store": store_commands.copy_store,
+        "spark": spark_commands.spark,
+    },
+    "Web pages and outdated information": {
+        "crawl": crawl_commands.crawl,
+        "export-pages": crawl_commands.export_pages,
+        "outdated": outdated_commands.outdated,
+        "expire": outdated_commands.expire,
+        "expiry-report": outdated_commands.expiry_report,
+    },
+}
+for heading, commands in COMMANDS.items():
+    for name, command in commands.items():
+        app.command(name, rich_help_panel=heading)(command)
 
-app.command("demo")(replay_commands.demo)
-app.command("replay")(replay_commands.replay)
-app.command("status")(desk_commands.status)
-app.command("log")(desk_commands.log)
-app.command("explain")(desk_commands.explain)
-app.command("versions")(desk_commands.versions)
-app.command("stories")(following_commands.stories)
-app.command("engagement")(following_commands.engagement)
-app.command("pin")(steering_commands.pin)
-app.command("unpin")(steering_commands.unpin)
-app.command("ban")(steering_commands.ban)
-app.command("unban")(steering_commands.unban)
-app.command("pause")(steering_commands.pause)
-app.command("resume")(steering_commands.resume)
-app.command("rollback")(steering_commands.rollback)
-app.command("suggest")(steering_commands.suggest)
-app.command("label")(steering_commands.label)
-app.command("review")(review_commands.review)
-app.command("report")(review_commands.report)
-app.command("init")(service_commands.init)
-app.command("check")(service_commands.check)
-app.command("run")(service_commands.run)
-app.command("spark")(spark_commands.spark)
-app.command("outdated")(outdated_commands.outdated)
-app.command("expire")(outdated_commands.expire)
-app.command("expiry-report")(outdated_commands.expiry_report)
-app.command("crawl")(crawl_commands.crawl)
-app.command("export-pages")(crawl_commands.export_pages)
-app.command("import")(data_commands.import_posts)
-app.command("export")(data_commands.export_posts)
-app.command("purge")(data_commands.purge_posts)
-app.command("copy-store")(store_commands.copy_store)
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"topictrack {version('topictrack')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

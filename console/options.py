@@ -1,10 +1,18 @@
-"""Options that several commands share."""
+"""Options that several commands share, and what they stand for."""
 
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from knowledge.errors import InputError
 from knowledge.location import DEFAULT_FOLDER, Location
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from console.desk.topics import Topic
 
 DEFAULT_STORE = Location(DEFAULT_FOLDER)
 
@@ -19,3 +27,28 @@ StoreOption = Annotated[
         show_default="~/.local/state/topictrack",
     ),
 ]
+TopicOption = Annotated[str | None, typer.Option(help="Needed if the store has several.")]
+AnyTopicOption = Annotated[str | None, typer.Option(help="By default, every topic.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SinceOption = Annotated[str | None, typer.Option(help="From this date or time, in UTC.")]
+UntilOption = Annotated[
+    str | None, typer.Option(help="Before this time, or to the end of this date.")
+]
+
+
+def period_of(since: str | None, until: str | None) -> tuple[float | None, float | None]:
+    from knowledge.dates import parse_end, parse_moment
+
+    start, end = parse_moment(since) if since else None, parse_end(until) if until else None
+    if start is not None and end is not None and end <= start:
+        raise InputError("--until must be later than --since")
+    return start, end
+
+
+@contextmanager
+def reading(store: Location, topic: str | None) -> Iterator[tuple["Connection", "Topic"]]:
+    from console.desk import topics
+    from knowledge.database import Database
+
+    with closing(Database(store, create=False)) as database, database.read() as connection:
+        yield connection, topics.find(connection, topic)

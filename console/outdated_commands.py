@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from console.desk_commands import AnyTopicOption, JsonOption
-from console.options import DEFAULT_STORE, StoreOption
+from console.options import DEFAULT_STORE, AnyTopicOption, JsonOption, StoreOption
 from knowledge.errors import InputError, TopictrackError
 from knowledge.location import store_of
 

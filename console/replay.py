@@ -11,6 +11,7 @@ from sqlalchemy import Connection, func, select
 
 import daemon
 from console.bad_lines import BadLines
+from console.desk.wording import counted
 from console.exports import Selection, export, replacing
 from knowledge import ledger, schema
 from knowledge.database import Database
@@ -106,5 +107,6 @@ def _closing_line(summary: dict[str, Any], policy: Policy, out: Path) -> str:
     if not summary["posts"]:
         seeds = " or ".join(policy.seeds)
         return f"No post within reach matches {seeds}: check its spelling, and --start.{besides}"
-    found = f"{summary['relevant']:,} posts on the topic, of {summary['posts']:,} read"
-    return f"{found}, for {summary['reads']:,} reads. They are in {out / 'posts.jsonl'}.{besides}"
+    found = f"{counted(summary['relevant'], 'post')} on the topic, of {summary['posts']:,} read"
+    spent = counted(summary["reads"], "read")
+    return f"{found}, for {spent}. They are in {out / 'posts.jsonl'}.{besides}"

@@ -59,12 +59,12 @@ def replay(
 ) -> None:
     """Follow a topic through a recorded stream, searching and paying as on a network."""
     prepare_to_compute()
-    from pydantic import ValidationError
 
     from console import logs
     from console.replay import replay
+    from console.typed_policy import typed_policy
     from knowledge.dates import parse_moment
-    from knowledge.policy import Budget, Policy
+    from knowledge.policy import Budget
     from knowledge.policy_file import load_policy
 
     if not seed and not policy:
@@ -76,10 +76,7 @@ def replay(
     settings |= {name: value for name, value in given.items() if value}
     if budget:
         settings["budget"] = Budget(reads=budget)
-    try:
-        rules = Policy.model_validate(settings)
-    except ValidationError as fault:
-        raise InputError(fault.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    rules = typed_policy(settings)
     if rules.budget and rules.budget.dollars is not None:
         raise InputError("a replay counts reads, not dollars: give a --budget in reads")
     logs.configure(verbose=verbose)

@@ -8,19 +8,18 @@ from typing import Annotated
 
 import typer
 
-from console.desk_commands import TopicOption, reading
-from console.options import DEFAULT_STORE, StoreOption
+from console.options import DEFAULT_STORE, StoreOption, TopicOption, reading
 from knowledge.errors import InputError
 
 
 def review(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8642,
     host: Annotated[
-        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+        str, typer.Option(help="The address to listen on. Any but loopback needs your own token.")
     ] = "127.0.0.1",
     name: Annotated[
         list[str] | None,
-        typer.Option(help="A host name by which the page is reached. It needs a token too."),
+        typer.Option(help="A host name by which the page is reached. It needs your own token."),
     ] = None,
     token_file: Annotated[
         Path | None,
@@ -28,7 +27,7 @@ def review(
     ] = None,
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
-    """Serve a page on which to review, steer and label."""
+    """Serve a page on which to review, steer and label. Open the link that it prints."""
     from console import logs
     from console.review.guard import Guard
     from console.review.server import serve
@@ -55,8 +54,8 @@ def report(
 ) -> None:
     """Write how a topic was collected as one HTML file, for a paper's methods section."""
     from console.exports import replacing
-    from console.pseudonyms import Pseudonyms
     from console.report import write_up
+    from knowledge.pseudonyms import Pseudonyms
 
     if out.resolve().suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the report is HTML, and {out} is not: end --out in .html")

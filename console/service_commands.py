@@ -1,6 +1,7 @@
 """The commands that set a topic up, check it, and track it live."""
 
 import signal
+import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -52,8 +53,11 @@ def run(
     load = (
         partial(load_policies, policies) if policies else [policy_from(seeds or [], mastodon)].copy
     )
-    store_of(load(), store)  # a mistake is told before the slow imports
+    location = store_of(load(), store)  # a mistake is told before the slow imports
     logs.configure(verbose=verbose)
+    if sys.stderr.isatty():
+        hint = "In another terminal, try `topictrack status` or `topictrack review`."
+        print(f"Tracking into {location} until you press Ctrl-C. {hint}", file=sys.stderr)
     import daemon
 
     daemon.serve(load, store, metrics)

@@ -8,8 +8,7 @@ from pathlib import Path
 from shlex import quote
 from string import Template
 
-from pydantic import ValidationError
-
+from console.typed_policy import typed_policy
 from knowledge.errors import InputError
 from knowledge.policy import Policy
 from knowledge.query import kind_of
@@ -38,7 +37,8 @@ sources:
   # VK: free within a quota, with VK_TOKEN.
   # vk: true
 
-# The most that this topic may spend: `reads` or `dollars`, per `day` or `month`.
+# The most that this topic may spend: `reads` or `dollars`, per `day` or `month`. With no
+# `per` it is a total, such as `{dollars: 300}`, which is paced up to `end`.
 # budget: {reads: 5000, per: day}
 
 # By default, tracking starts up to a week back and never ends.
@@ -71,12 +71,8 @@ def policy_from(seeds: list[str], mastodon: str | None) -> Policy:
     """On that Mastodon server, or else on Jetstream. The topic is named after the first seed."""
     topic = "-".join(re.findall(r"[^\s#@/\\.:]+", seeds[0].lower()))[:100] or "topic"
     sources = {"mastodon": {"url": mastodon}} if mastodon else {"jetstream": True}
-    try:
-        policy = Policy.model_validate({"topic": topic, "seeds": seeds, "sources": sources})
-    except ValidationError as faults:
-        fault = faults.errors()[0]
-        option = "--mastodon" if fault["loc"][0] == "sources" else "--seed"
-        raise InputError(f"{option}: {fault['msg'].removeprefix('Value error, ')}") from None
+    settings = {"topic": topic, "seeds": seeds, "sources": sources}
+    policy = typed_policy(settings, topic="--seed", seeds="--seed", sources="--mastodon")
     if mastodon and (words := [seed for seed in policy.seeds if kind_of(seed) != "hashtag"]):
         raise InputError(
             f"with no account, Mastodon finds only hashtags, and {words[0]!r} is not one: "
@@ -106,6 +102,8 @@ def write_first_files(
     steps = [f"Wrote {' and '.join(map(str, contents))}."]
     if not seeds and path in contents:
         steps.append(f"Put your own seed in the place of {EXAMPLE_SEED}.")
+    if path in contents and not mastodon:
+        steps.append("It reads Bluesky. For X or another network, edit its `sources`.")
     steps += [
         "Then:",
         f"  topictrack check {quote(str(path))}",

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from console.desk_commands import JsonOption, TopicOption, reading
-from console.options import DEFAULT_STORE, StoreOption
+from console.options import DEFAULT_STORE, JsonOption, StoreOption, TopicOption, reading
 from knowledge.location import Location
 
 if TYPE_CHECKING:
@@ -26,12 +25,10 @@ _ANSWERS = {"y": "yes", "n": "no", "s": "skip", "b": "back", "q": "quit"}
 
 @contextmanager
 def _opened(store: Location) -> Iterator["Database"]:
-    import structlog
-
+    from console import logs
     from knowledge.database import Database
 
-    # The journal also logs what it records, which these commands say in their own words.
-    structlog.configure(wrapper_class=structlog.make_filtering_bound_logger("critical"))
+    logs.silence()
     with closing(Database(store, create=False)) as database:
         yield database
 
@@ -142,7 +139,7 @@ def label(
 ) -> None:
     """Judge a few posts. Drawn at random, they tighten the estimate of precision."""
     from console import terminal
-    from console.desk import labelling, topics
+    from console.desk import labelling, quality, topics
 
     use = "chosen" if teach else "random"
     with _opened(store) as database:
@@ -153,9 +150,12 @@ def label(
             _interview(database, name, use, count)
         with database.read() as connection:
             tally = labelling.tally(connection, name)[use]
+            measured = quality.measured(connection, name)
     terminal.say(
         "", f"{use.title()} labels: {tally['labelled']:,}, on the topic: {tally['on_topic']:,}."
     )
+    if measured and not teach:
+        terminal.say(f"Precision is {measured}.")
 
 
 def _interview(database: "Database", topic: str, use: str, count: int) -> None:

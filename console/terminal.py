@@ -45,6 +45,8 @@ def status_lines(status: Status) -> Iterator[str]:
     others = [f"{posts[k]:,} {k}" for k in ("rejected", "quarantined", "erased") if posts[k]]
     if others:
         yield _field("besides", ", ".join(others))
+    if status.measured:
+        yield _field("precision", str(status.measured))
     if not status.tracks:
         return
     dollars = f", {amount(spend.dollars, 'dollars')}" if spend.dollars else ""
@@ -63,7 +65,8 @@ def status_lines(status: Status) -> Iterator[str]:
             yield _field("  quality", "not estimated yet")
             continue
         yield _field("  precision", interval(track.quality.precision))
-        yield _field("  recall", interval(track.quality.recall))
+        aside = f", not counting {track.left_out}" if track.left_out else ""
+        yield _field("  recall", interval(track.quality.recall) + aside)
         if track.quality.note:
             yield _field("  note", track.quality.note)
 

@@ -1,12 +1,12 @@
-"""The tracker's estimates of its own precision and recall, for each source of a topic."""
+"""A topic's precision and recall: the tracker's estimates on each source, and what labels show."""
 
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from console.desk.wording import Moment
+from console.desk.wording import Moment, counted, interval
 from knowledge.records import Estimate
-from knowledge.schema import quality, tracks
+from knowledge.schema import labels, quality, tracks
 
 MOST_POINTS = 120
 _OF_TRACK = (quality.c.topic == bindparam("topic"), quality.c.source == bindparam("source"))
@@ -26,6 +26,35 @@ class Quality:
     recall: Estimate
     delivered: int
     note: str
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """Precision by random labels alone."""
+
+    labelled: int
+    precision: Estimate
+
+    def __str__(self) -> str:
+        labelled = counted(self.labelled, "random label")
+        return f"{interval(self.precision)}, from {labelled} on the data set as it stands"
+
+
+def measured(connection: Connection, topic: str) -> Measured | None:
+    """From the labels given since the last cycle, which no estimate of the tracker's takes in.
+
+    Once collection has ended, there is no next cycle to do so.
+    """
+    cycled_at = select(func.coalesce(func.max(tracks.c.cycled_at), 0)).filter_by(topic=topic)
+    drawn = select(labels.c.relevant).filter_by(topic=topic, random=True)
+    answers = connection.scalars(drawn.where(labels.c.at > cycled_at.scalar_subquery())).all()
+    if not answers:
+        return None
+    from scipy.stats import binomtest  # slow to load, and `status` seldom gets here
+
+    found = binomtest(sum(answers), len(answers))
+    figures = found.statistic, *found.proportion_ci(0.9)
+    return Measured(len(answers), Estimate(*map(float, figures)))
 
 
 def latest(

@@ -2,16 +2,20 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, func, select
 
+from console.desk import caps
 from console.desk.topics import Topic
 from console.desk.volume import Series
 from console.desk.wording import Moment, amount, counted
 from knowledge import ledger
 from knowledge.budget import Limit
+from knowledge.records import Cost
 from knowledge.schema import spend, tracks
 from knowledge.times import DAY, Span
 
@@ -27,6 +31,8 @@ class Allowance:
     spent: float
     days_left: float | None  # at the recent pace; None if nothing is being spent
     renews_at: Moment | None
+    lasts_to_end: bool  # at that pace, to the policy's `end`
+    repeats: float = 0  # of `spent`: posts read again within a day, which a cap counts to be safe
 
     @property
     def share(self) -> float:
@@ -38,11 +44,19 @@ class Allowance:
         if self.days_left is None:
             return ", ".join(renewal)
         days = "under a day" if self.days_left < 1 else counted(self.days_left, "day")
-        return ", ".join([f"{days} left at this pace" if self.days_left else "used up", *renewal])
+        left = "enough to the end" if self.lasts_to_end else f"{days} left"
+        return ", ".join([f"{left} at this pace" if self.days_left else "used up", *renewal])
+
+    @property
+    def caveat(self) -> str:
+        """Why a cap's figure is above the bill."""
+        if not self.repeats:
+            return ""
+        return f"with {amount(self.repeats, self.limit.unit)} for repeats that should be free"
 
     def __str__(self) -> str:
         used = f"{amount(self.spent, self.limit.unit)} of {self.limit}"
-        return f"{used}; {self.outlook}" if self.outlook else used
+        return "; ".join(filter(None, (used, self.caveat, self.outlook)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,26 +73,35 @@ def spending(connection: Connection, topic: Topic, now: float, *, has_ended: boo
     # The ledger keeps whole days, so the pace is taken from the start of one.
     began = min((track.began_at for track in mine), default=now)
     lately = max(began, (now // DAY - PACE_DAYS) * DAY)
-    limits: list[tuple[str, Any, Any, str]]
-    limits = [("budget", topic.policy.get("budget"), ledger.spent_by_topic, topic.name)]
-    for track in mine:
-        settings = topic.policy.get("sources", {}).get(track.source) or {}
-        name = f"cap on {track.source}"
-        limits.append((name, settings.get("cap"), ledger.spent_by_credential, track.credential))
-    allowances = []
-    for name, stored, spent_by, owner in limits:
-        if not stored:
-            continue
-        unit: Any = "reads" if stored["dollars"] is None else "dollars"
-        limit = Limit(stored[unit], unit, stored["per"])
+    end = topic.policy.get("end")
+    to_go = (Moment.parse(end) - now) / DAY if end else math.inf
+
+    def allowance(name: str, limit: Limit, spent_since: Callable[[float], Cost]) -> Allowance:
         period = limit.period(now)
-        spent = getattr(spent_by(connection, owner, period.start), unit)
+        spent = getattr(spent_since(period.start), limit.unit)
         # A first cycle buys days of history in a minute, which is no pace.
-        daily = getattr(spent_by(connection, owner, lately), unit) * DAY / max(now - lately, DAY)
+        daily = getattr(spent_since(lately), limit.unit) * DAY / max(now - lately, DAY)
         days = round(max(limit.amount - spent, 0) / daily, 2) if daily and not has_ended else None
         renewal = None if has_ended or math.isinf(period.end) else Moment(period.end)
-        allowances.append(Allowance(name, limit, spent, days, renewal))
+        return Allowance(name, limit, spent, days, renewal, bool(days and days >= to_go))
+
+    allowances = []
+    if budget := topic.policy.get("budget"):
+        by_topic = partial(ledger.spent_by_topic, connection, topic.name)
+        allowances.append(allowance("budget", caps.stored_limit(budget), by_topic))
+    for source, credential, _ in mine:
+        if own := caps.of_topic(topic, source):
+            others = [] if has_ended else caps.of_others(connection, source, {topic.name})
+            limit = caps.tightest(connection, credential, [own, *others], now).limit
+            by_all = partial(ledger.spent_by_credential, connection, credential)
+            cap = allowance(f"cap on {source}", limit, by_all)
+            allowances.append(replace(cap, repeats=_repeats(connection, credential, limit, now)))
     return Spending(*ledger.spent_by_topic(connection, topic.name), allowances)
+
+
+def _repeats(connection: Connection, credential: str, cap: Limit, now: float) -> float:
+    total = select(func.sum(spend.c[f"repeat_{cap.unit}"])).filter_by(credential=credential)
+    return connection.scalar(total.where(spend.c.day >= cap.period(now).start // DAY)) or 0
 
 
 def by_purpose(connection: Connection, topic: str) -> list[Any]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, select
 
-from console.desk import quality, spending, volume
+from console.desk import quality, reach, spending, volume
 from console.desk.topics import Topic
 from console.desk.wording import Moment
 from knowledge import schema
@@ -27,6 +27,7 @@ class TrackStatus:
     due_at: Moment | None
     query: list[str]
     quality: quality.Quality | None
+    left_out: str  # of every request, and so of recall
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,7 @@ class Status:
     suggestions: int
     gaps: list[volume.Gap]
     tracks: list[TrackStatus]
+    measured: quality.Measured | None
 
 
 def status(connection: Connection, topic: Topic, now: float) -> Status:
@@ -51,7 +53,7 @@ def status(connection: Connection, topic: Topic, now: float) -> Status:
     rows = connection.execute(select(*columns).filter_by(topic=topic.name).order_by("source")).all()
     if rows and all(row.source == "replay" for row in rows):
         now = max(row.cycled_at or row.began_at for row in rows)
-    tracks = [_track(connection, row, now, is_running) for row in rows]
+    tracks = [_track(connection, topic, row, now, is_running) for row in rows]
     worst = max(tracks, key=_gravity, default=None)
     has_ended = all(track.health == "ended" for track in tracks)
     suggested = select(func.count(schema.clauses.c.key.distinct()))
@@ -71,6 +73,7 @@ def status(connection: Connection, topic: Topic, now: float) -> Status:
         or 0,
         gaps=volume.gaps(connection, topic.name),
         tracks=tracks,
+        measured=quality.measured(connection, topic.name),
     )
 
 
@@ -78,7 +81,9 @@ def _gravity(track: TrackStatus) -> tuple[bool, int]:
     return not track.healthy, -_WELL.index(track.health) if track.health in _WELL else 1
 
 
-def _track(connection: Connection, row: Row[Any], now: float, is_running: bool) -> TrackStatus:
+def _track(
+    connection: Connection, topic: Topic, row: Row[Any], now: float, is_running: bool
+) -> TrackStatus:
     health, summary = row.health, row.summary
     if health not in ("ended", "parked"):
         if not is_running:
@@ -102,4 +107,5 @@ def _track(connection: Connection, row: Row[Any], now: float, is_running: bool) 
             )
         ),
         quality=quality.latest(connection, row.topic, row.source),
+        left_out=reach.left_out(topic, row.source),
     )

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pydantic import ValidationError
 from sqlalchemy import Connection, select
 
-from console.desk import decisions, posts, terms
+from console.desk import decisions, posts, reach, terms
 from console.desk.topics import Topic
 from console.desk.wording import counted
+from console.typed_policy import typed_policy
 from knowledge import journal, orders, schema
 from knowledge.bans import is_banned
 from knowledge.errors import InputError
@@ -97,10 +97,7 @@ def _as_policy(typed: str, **settings: list[str]) -> Policy:
         raise InputError(f"a term or clause has at most {LONGEST} characters")
     if not typed.strip():
         raise InputError("give a hashtag, word or phrase")
-    try:
-        return Policy.model_validate({"topic": "any", **settings})
-    except ValidationError as fault:
-        raise InputError(fault.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    return typed_policy({"topic": "any", **settings})
 
 
 def unanswered(connection: Connection, topic: Topic) -> list[terms.Term]:
@@ -134,7 +131,17 @@ def _pin(connection: Connection, topic: Topic, typed: str) -> Step:
         raise InputError(f"{spell(banned[0])} is banned: unban it first")
     if both := sorted({*clause.terms} & {*clause.without}):
         raise InputError(f"no post can both have and lack {spell(both[0])}")
-    told = f"Pinned {clause}: it stays in the query until you unpin it."
+    sources = reach.sources_of(connection, topic)
+    able = [source for source in sources if reach.can_search(topic, source, clause)]
+    if not able:
+        raise InputError(
+            f"{' and '.join(sources)} cannot search for {clause}: pin a hashtag, with its #, "
+            "or add a source that can"
+        )
+    where = "" if able == sources else f" on {' and '.join(able)}"
+    told = f"Pinned {clause}: it stays in the query{where} until you unpin it."
+    if any(topic.post_price(source) for source in able):
+        told += " Its posts are paid for, on the topic or not, starting with those of past days."
     return Step(str(clause), "pinned", "the operator keeps it in the query", told)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from console.desk import steering, terms
+from console.desk import reach, steering, terms
 from console.desk.posts import HeldPost, by_number
 from console.desk.topics import Topic
 from console.desk.wording import Moment
@@ -15,6 +15,7 @@ from knowledge.query import Clause, Searchable, spell
 from knowledge.records import Post
 
 NOT_TRIED = "not tried"
+OUT_OF_REACH = "out of reach"  # the topic has no source that can search for it
 # From the weakest claim to the strongest, where a topic's sources differ.
 _STANDINGS = {"candidate": "tried", "retired": "retired", "suggested": "suggested"}
 
@@ -32,7 +33,7 @@ class Story:
 class Keyword(NamedTuple):
     clause: str
     share: float  # of the topic's latest voices
-    standing: str  # in the query, covered, banned, suggested, retired, tried or not tried
+    standing: str  # in the query, covered, banned, out of reach, suggested, retired, (not) tried
 
     @property
     def can_be_pinned(self) -> bool:
@@ -61,6 +62,8 @@ def keywords(connection: Connection, topic: Topic) -> list[Keyword]:
     query = [Clause.parse(clause) for clause in (*active, *ruled.pinned)]
     states = {(term.key, term.state) for term in known}
 
+    sources = reach.sources_of(connection, topic)
+
     def standing(term: str) -> str:
         if any(clause.terms == (term,) for clause in query):
             return "in the query"
@@ -69,8 +72,11 @@ def keywords(connection: Connection, topic: Topic) -> list[Keyword]:
             return "covered"
         if is_banned(Clause((term,)), ruled.banned):
             return "banned"
+        if not any(reach.can_search(topic, source, Clause((term,))) for source in sources):
+            return OUT_OF_REACH
         met = [word for state, word in _STANDINGS.items() if (spell(term), state) in states]
         return met[-1] if met else NOT_TRIED
 
-    ranked = store.keywords(connection, topic.name) if topic.policy.get("discovery") else []
+    # An imported topic has no policy, and may have keywords from Spark.
+    ranked = store.keywords(connection, topic.name) if topic.policy.get("discovery", True) else []
     return [Keyword(spell(term), share, standing(term)) for term, share in ranked]

@@ -19,6 +19,12 @@ class Topic:
     def seeds(self) -> list[str]:
         return list(self.policy.get("seeds", ()))
 
+    def settings_of(self, source: str) -> dict[str, Any]:
+        return self.policy.get("sources", {}).get(source) or {}
+
+    def post_price(self, source: str) -> float:
+        return float(self.settings_of(source).get("post_price", 0))
+
 
 def every(connection: Connection) -> list[Topic]:
     rows = connection.execute(select(schema.topics).order_by(schema.topics.c.topic))
@@ -29,7 +35,7 @@ def find(connection: Connection, name: str | None) -> Topic:
     """The topic of that name, or with no name the only one."""
     known = every(connection)
     if not known:
-        raise InputError("the store holds no topic yet")
+        raise InputError("the store holds no topic yet: start one with `topictrack run`")
     matching = [topic for topic in known if name in (None, topic.name)]
     if len(matching) == 1:
         return matching[0]

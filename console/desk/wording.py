@@ -1,6 +1,7 @@
 """How times, figures and other people's text are shown, in a terminal and on a page alike."""
 
 import re
+from datetime import datetime
 from typing import Self
 
 from console.exports.writers import printable
@@ -18,6 +19,11 @@ class Moment(float):
     def of(cls, seconds: float | None) -> Self | None:
         return None if seconds is None else cls(seconds)
 
+    @classmethod
+    def parse(cls, stored: str) -> Self:
+        """A time of a stored policy."""
+        return cls(datetime.fromisoformat(stored).timestamp())
+
     def __str__(self) -> str:
         return iso(self)[:16].replace("T", " ")
 
@@ -26,8 +32,8 @@ def harmless(text: str) -> str:
     return printable(_OVERRIDES.sub("", text))
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+def counted(count: float, noun: str, plural: str = "") -> str:
+    return f"{count:,.0f} {noun if round(count) == 1 else plural or f'{noun}s'}"
 
 
 def amount(value: float, unit: str) -> str:

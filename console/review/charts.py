@@ -11,8 +11,10 @@ from console.desk.terms import Term
 from console.desk.volume import Series
 from console.desk.wording import Moment, counted
 from knowledge.times import DAY, HOUR, MINUTE, Span
+from knowledge.watches import Reading
 
 MOST_TICKS = 8
+MOST_LEVELS = 4  # above zero
 _TICK_STEPS = (
     *(minutes * MINUTE for minutes in (1, 5, 15, 30)),
     *(hours * HOUR for hours in (1, 2, 3, 6, 12)),
@@ -23,6 +25,12 @@ _TICK_STEPS = (
 class Tick(NamedTuple):
     at: float
     label: str
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    title: str
 
 
 class Box(NamedTuple):
@@ -66,14 +74,19 @@ class Bars(NamedTuple):
     kinds: list[str]  # those that occur
 
 
+class Lines(NamedTuple):
+    axis: Axis
+    levels: list[Tick]
+    points: dict[str, list[Point]]  # by the line's name
+
+
 def bars(series: Series, kinds: Sequence[str]) -> Bars:
     """The kinds stacked, the first at the foot."""
     axis = Axis(series.span)
     tallest = max(
         (sum(counts[kind] for kind in kinds) for counts in series.bars.values()), default=0
     )
-    step = round_up(max(tallest / 4, 1))
-    top = step * max(math.ceil(tallest / step), 1)
+    top, levels = _scale(tallest)
     slot = 100 * series.step / series.span.length
     width = round(min(slot * 0.82, 7), 3)
     boxes = []
@@ -85,11 +98,20 @@ def bars(series: Series, kinds: Sequence[str]) -> Bars:
             height = 100 * counts[kind] / top
             y -= height
             boxes.append(Box(x, round(y, 3), width, round(height, 3), kind, title))
-    levels = [
-        Tick(100 - 100 * level / top, short_figure(level)) for level in range(0, top + 1, step)
-    ]
     drawn = {box.kind for box in boxes}
     return Bars(axis, levels, boxes, [kind for kind in kinds if kind in drawn])
+
+
+def lines(readings: Sequence[Reading], names: Sequence[str]) -> Lines:
+    """A line for each of the readings' figures, which `names` names in order."""
+    axis = axis_over(reading.at for reading in readings)
+    top, levels = _scale(max(max(reading.figures) for reading in readings))
+    points: dict[str, list[Point]] = {name: [] for name in names}
+    for at, figures in readings:
+        for name, figure in zip(names, figures, strict=True):
+            title = f"{Moment(at)}: {counted(figure, name.removesuffix('s'))}"
+            points[name].append(Point(axis.x(at), round(100 - 100 * figure / top, 2), title))
+    return Lines(axis, levels, points)
 
 
 def step_name(series: Series) -> str:
@@ -116,12 +138,16 @@ def band(history: Sequence[Quality], measure: str, axis: Axis) -> Band:
     return Band(" ".join(line), " ".join([*highs, *reversed(lows)]))
 
 
-def round_up(least: float) -> int:
+def _scale(tallest: int) -> tuple[int, list[Tick]]:
+    """The round figure at the top of a chart, and the levels from zero up to it."""
+    least = max(tallest / MOST_LEVELS, 1)
     power = 10 ** math.floor(math.log10(least))
-    return int(next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least))
+    step = next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least)
+    top = step * max(math.ceil(tallest / step), 1)
+    return top, [Tick(100 - 100 * at / top, _short_figure(at)) for at in range(0, top + 1, step)]
 
 
-def short_figure(level: int) -> str:
+def _short_figure(level: int) -> str:
     for size, letter in ((10**6, "M"), (10**3, "k")):
         if level >= size:
             return f"{level / size:g}{letter}"

@@ -1,7 +1,8 @@
 """Who may use the review page.
 
-Any site open in the operator's browser can send requests to loopback. Checking Host stops one that
-points its own name here in order to read, and checking Origin stops one that posts a form.
+Every user of the machine can reach loopback, so the page always has a token. Any site open in the
+operator's browser can send requests there too. Checking Host stops one that points its own name
+here in order to read, and checking Origin stops one that posts a form.
 """
 
 import hmac
@@ -34,15 +35,16 @@ _HOST = re.compile(r"(?:\[(?P<v6>[\da-f:.]+)\]|(?P<name>[\w.-]+))(?::\d+)?")
 
 @dataclass(frozen=True)
 class Guard:
-    token: str | None = field(default=None, repr=False)
+    token: str = field(repr=False)
     names: frozenset[str] = frozenset()  # by which others reach it; none if it is on loopback only
+    is_made_up: bool = False  # the token is for this run only, and the operator has to be told it
     ticket: str = field(default_factory=secrets.token_urlsafe, repr=False)  # a browser's cookie
 
     @classmethod
     def for_address(cls, host: str, names: Sequence[str], token_file: Path | None) -> Self:
         public = frozenset(name.lower() for name in (host, *names) if not _is_loopback(name))
         if not (public or token_file or os.environ.get(TOKEN_VARIABLE)):
-            return cls()
+            return cls(secrets.token_hex(16), is_made_up=True)
         what = "a token, which the page needs off loopback," if public else "the page's token"
         token = read_secret(what, TOKEN_VARIABLE, token_file)
         if len(token) < SHORTEST_TOKEN:
@@ -64,10 +66,10 @@ class Guard:
 
     def admits(self, headers: Mapping[str, str], cookie: str) -> bool:
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        return self.token is None or self.is_token(bearer) or _same(cookie, self.ticket)
+        return self.is_token(bearer) or _same(cookie, self.ticket)
 
     def is_token(self, given: str) -> bool:
-        return self.token is not None and _same(given.strip(), self.token)
+        return _same(given.strip(), self.token)
 
     def _answers_to(self, host: str) -> bool:
         if not (found := _HOST.fullmatch(host)):

@@ -1,19 +1,16 @@
 """The view of what the rules for outdated information found."""
 
 from itertools import islice
-from typing import TYPE_CHECKING, Any
 
 from console.desk.wording import Moment
+from console.review.visit import Variables, Visit
 from knowledge.errors import InputError
 from knowledge.expiry_reports import findings_of, report_of, reports_of
-
-if TYPE_CHECKING:
-    from console.review.views import Visit
 
 ROWS = 30
 
 
-def outdated_view(visit: "Visit") -> dict[str, Any]:
+def outdated_view(visit: Visit) -> Variables:
     """The report that is asked for, or else the latest that found something, and the runs."""
     reports = reports_of(visit.connection, visit.topic.name, ROWS)
     shown = max(reports, key=lambda report: (report.found > 0, report.number), default=None)

@@ -38,6 +38,7 @@ def templates(disguise: Callable[[str], str] = str) -> Environment:
         amount=wording.amount,
         interval=wording.interval,
         source_name=lambda source: _SOURCE_NAMES.get(source, source.capitalize()),
+        when=wording.Moment.parse,
         slug=lambda words: words.replace(" ", "-"),
     )
     return environment

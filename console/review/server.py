@@ -17,12 +17,12 @@ from fastapi.staticfiles import StaticFiles
 from console.desk import labelling, steering, topics
 from console.review.guard import HEADERS, Guard
 from console.review.rendering import STATIC, templates
-from console.review.views import VIEWS, View, Visit
+from console.review.views import VIEWS, View
+from console.review.visit import Visit
 from knowledge.database import Database
 from knowledge.errors import InputError
 
 LARGEST_FORM = 16_000  # bytes
-COOKIE = "topictrack"
 
 
 class Message(NamedTuple):
@@ -45,6 +45,7 @@ def serve(database: Database, guard: Guard, host: str, port: int) -> None:
         application(database, guard), log_level="warning", server_header=False, ws="none"
     )
     address = f"http://{f'[{host}]' if is_v6 else host}:{listener.getsockname()[1]}/"
+    address += f"?token={guard.token}" if guard.is_made_up else ""
     print(f"The review page is at {address} until you press Ctrl-C.", flush=True)
     with listener, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
@@ -66,6 +67,18 @@ def application(database: Database, guard: Guard) -> FastAPI:
     app.mount("/static", StaticFiles(directory=STATIC))
     page = Page(database)
 
+    def signed_in(request: Request, token: str) -> Response:
+        """The redirect also takes a link's token out of the address bar."""
+        if not guard.is_token(token):
+            return page.render("sign-in", 401, is_wrong=True)
+        response = RedirectResponse("/", 303)
+        is_https = request.headers.get("origin", request.url.scheme).startswith("https")
+        # A strict cookie would be withheld after a click in a terminal that runs in a browser.
+        response.set_cookie(
+            _cookie(request), guard.ticket, httponly=True, samesite="lax", secure=is_https
+        )
+        return response
+
     @app.middleware("http")
     async def guarded(
         request: Request, answer: Callable[[Request], Awaitable[Response]]
@@ -75,7 +88,9 @@ def application(database: Database, guard: Guard) -> FastAPI:
         is_open = path == "/sign-in" or path.startswith("/static/")
         if refusal := guard.refusal(request.method, request.headers):
             response = PlainTextResponse(refusal, 403)
-        elif is_open or guard.admits(request.headers, request.cookies.get(COOKIE, "")):
+        elif path == "/" and "token" in request.query_params:
+            response = signed_in(request, request.query_params["token"])
+        elif is_open or guard.admits(request.headers, request.cookies.get(_cookie(request), "")):
             response = await answer(request)
         else:
             response = page.render("sign-in", 401, is_wrong=False)
@@ -84,12 +99,7 @@ def application(database: Database, guard: Guard) -> FastAPI:
 
     @app.post("/sign-in")
     def sign_in(form: Form, request: Request) -> Response:
-        if not guard.is_token(form.get("token", "")):
-            return page.render("sign-in", 401, is_wrong=True)
-        response = RedirectResponse("/", 303)
-        is_https = request.headers["origin"].startswith("https:")
-        response.set_cookie(COOKIE, guard.ticket, httponly=True, samesite="strict", secure=is_https)
-        return response
+        return signed_in(request, form.get("token", ""))
 
     @app.get("/")
     @app.get("/{name}")
@@ -101,6 +111,11 @@ def application(database: Database, guard: Guard) -> FastAPI:
         return page.act(name, request.query_params, form)
 
     return app
+
+
+def _cookie(request: Request) -> str:
+    """A browser keeps cookies by host alone, and two pages must not sign each other out."""
+    return f"topictrack-{request.headers['host'].rpartition(':')[2].strip(']')}"
 
 
 class Page:

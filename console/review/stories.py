@@ -1,18 +1,14 @@
 """The view of a topic's sub-stories and keywords."""
 
-from typing import TYPE_CHECKING, Any
-
 from console.desk.stories import keywords, stories
+from console.review.visit import Variables, Visit
 from knowledge.times import DAY
-
-if TYPE_CHECKING:
-    from console.review.views import Visit
 
 STORIES_A_PAGE = 20
 NEW_FOR = DAY
 
 
-def stories_view(visit: "Visit") -> dict[str, Any]:
+def stories_view(visit: Visit) -> Variables:
     skip = visit.number("skip") or 0
     found = stories(visit.connection, visit.topic.name, STORIES_A_PAGE + 1, skip)
     return {

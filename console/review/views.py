@@ -6,11 +6,8 @@ of `parts`, `plots` and `controls`.
 """
 
 import random
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
-
-from sqlalchemy import Connection
+from collections.abc import Callable
+from typing import NamedTuple
 
 from console.desk import (
     decisions,
@@ -24,53 +21,17 @@ from console.desk import (
     volume,
 )
 from console.desk.graph import graph
-from console.desk.status import Status, status
-from console.desk.topics import Topic
 from console.review import layout
 from console.review.engagement import engagement_view
 from console.review.outdated import outdated_view
 from console.review.stories import stories_view
+from console.review.visit import Variables, Visit
 from console.review.web import web_view
 from knowledge.errors import InputError
 
 POSTS_A_PAGE = 30
 ROWS_A_PAGE = 100
 GRAPH_VALUES = 48
-Variables = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Visit:
-    """What a view is made from."""
-
-    connection: Connection
-    topic: Topic
-    asked: Mapping[str, str]  # the query string, or the form
-    now: float
-
-    def status(self) -> Status:
-        return status(self.connection, self.topic, self.now)
-
-    def choice(self, name: str, choices: tuple[str, ...]) -> str:
-        """The first by default."""
-        if (chosen := self.asked.get(name) or choices[0]) not in choices:
-            raise InputError(f"{name} must be one of {', '.join(choices)}")
-        return chosen
-
-    def numbers(self, name: str) -> list[int]:
-        typed = self.asked.get(name, "").split()
-        if not all(word.isdecimal() and len(word) <= 18 for word in typed):
-            raise InputError(f"{name} must be a whole number")
-        return [int(word) for word in typed]
-
-    def number(self, name: str) -> int | None:
-        return next(iter(self.numbers(name)), None)
-
-    def post(self, name: str) -> posts.HeldPost | None:
-        """The post whose number is asked for, if one is."""
-        if (number := self.number(name)) is None:
-            return None
-        return posts.by_number(self.connection, self.topic.name, number)
 
 
 def overview(visit: Visit) -> Variables:
@@ -115,6 +76,7 @@ def quality_view(visit: Visit) -> Variables:
     return {
         "histories": quality.histories(connection, name),
         "labels": labelling.tally(connection, name),
+        "measured": quality.measured(connection, name),
     }
 
 

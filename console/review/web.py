@@ -1,14 +1,10 @@
 """The view of the web pages that a topic's crawler has read, and of those that it skipped."""
 
-from typing import TYPE_CHECKING, Any
-
 from sqlalchemy import func, select
 
 from console.desk.wording import Moment
+from console.review.visit import Variables, Visit
 from knowledge.schema import pages, visits
-
-if TYPE_CHECKING:
-    from console.review.views import Visit
 
 PAGES_SHOWN = 30
 SKIPS_SHOWN = 10
@@ -16,7 +12,7 @@ OPENING = 280  # characters
 _ORDERS = {"best": pages.c.score.desc(), "latest": pages.c.fetched_at.desc()}
 
 
-def web_view(visit: "Visit") -> dict[str, Any]:
+def web_view(visit: Visit) -> Variables:
     connection, topic = visit.connection, visit.topic.name
     order, start = visit.choice("order", tuple(_ORDERS)), visit.number("after") or 0
     opening = func.substr(pages.c.text, 1, OPENING + 1).label("opening")

@@ -3,11 +3,15 @@ import subprocess
 import sys
 import time
 from contextlib import nullcontext
+from importlib.metadata import version
 
 import pytest
+from typer.testing import CliRunner
 
-from knowledge import erasure, schema, tracks
+from console.main import app
+from knowledge import erasure, schema, stories, tracks
 from knowledge.errors import InputError
+from knowledge.policy import Policy
 from knowledge.times import HOUR
 
 
@@ -147,7 +151,13 @@ def test_the_report_holds_the_method_and_no_people(run, tmp_path):
     run("report", "--out", out)
     page = out.read_text()
     wanted = ["seed #flood", "Version 3", "its posts look right", "an outage", "200 reads ($1.00)"]
-    wanted += ["0.90 (0.80–0.95)", "1 are reposts", "On 1 day", "by topictrack 0.", "banned @user_"]
+    wanted += [
+        "0.90 (0.80–0.95)",
+        "includes 1 repost,",
+        "On 1 day",
+        "by topictrack 0.",
+        "banned @user_",
+    ]
     assert [part for part in wanted if part not in page] == []
     unwanted = ["Alice", "Smith", "@bob", "carol", "river", "<script", "href=", "src=", "url("]
     assert [part for part in unwanted if part in page] == []
@@ -155,3 +165,44 @@ def test_the_report_holds_the_method_and_no_people(run, tmp_path):
     assert "from:Alice Smith" in out.read_text()
     with pytest.raises(InputError, match=r"\.html"):
         run("report", "--out", tmp_path / "store" / "topictrack.db")
+
+
+def test_labels_that_no_cycle_will_see_still_measure_precision(run, database, tmp_path):
+    """Four of five: the exact 90% interval is from 0.343 to 0.990."""
+    figure = "0.80 (0.34–0.99)"
+    assert figure in run("label", typed="y\ny\nn\ny\ny\n")
+    assert figure in run("status", code=3)
+    run("report", "--out", tmp_path / "report.html")
+    assert f"precision was {figure}" in (tmp_path / "report.html").read_text()
+    with database.write() as connection:
+        tracks.update(connection, "flood", "bluesky", cycled_at=time.time())
+    assert figure not in run("status", code=3)
+
+
+def test_an_imported_topic_shows_the_keywords_that_were_found_for_it(run, database, tmp_path):
+    (tmp_path / "mine.csv").write_text("text,created_at\na quake,2024-03-01\n")
+    run("import", tmp_path / "mine.csv", "--topic", "mine")
+    with database.write() as connection:
+        stories.set_keywords(connection, "mine", [("aftershock", 0.25)])
+    shown = run("stories", "--topic", "mine")
+    assert "25.0%  aftershock" in shown and "pin" not in shown
+
+
+def test_a_word_is_neither_pinned_nor_offered_where_only_hashtags_are_found(run, database):
+    policy = Policy(topic="tags", seeds=["#flood"], sources={"mastodon": {"url": "127.0.0.1:9"}})
+    with database.write() as connection:
+        tracks.begin(connection, policy, "mastodon", "mastodon", "server", time.time())
+        stories.set_keywords(connection, "tags", [("levee", 0.3), ("#levee", 0.2)])
+    found = json.loads(run("stories", "--topic", "tags", "--json"))["keywords"]
+    assert [keyword["standing"] for keyword in found] == ["out of reach", "not tried"]
+    with pytest.raises(InputError, match="mastodon cannot search for levee"):
+        run("pin", "levee", "--topic", "tags")
+    assert "paid" not in run("pin", "#levee", "--topic", "tags")
+    with database.write() as connection:
+        tracks.begin(connection, policy, "jetstream", "bluesky", "", time.time())
+    assert "in the query on jetstream until" in run("pin", "levee", "--topic", "tags")
+
+
+def test_help_sorts_the_commands_and_the_version_is_told():
+    assert "Steer" in CliRunner().invoke(app, ["--help"]).output
+    assert CliRunner().invoke(app, ["--version"]).output == f"topictrack {version('topictrack')}\n"

@@ -28,9 +28,10 @@ def serve(spawn, request):
     @contextmanager
     def serve(**variables):
         with spawn("review", "--port", "0", **variables) as child:
-            address = re.search(r"http://127.0.0.1:\d+", child.stdout.readline())[0]
+            link = re.search(r"http://127.0.0.1:\S+", child.stdout.readline())[0]
+            address = link.rpartition("/")[0]
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
-                yield address, client
+                yield address, client, link
             if "tab" in request.fixturenames:  # or it may ask a server that is gone for its icon
                 tab = request.getfixturevalue("tab")
                 tab.wait_for_load_state()
@@ -55,11 +56,12 @@ def tab():
 
 
 def test_an_operator_reviews_steers_and_labels(serve, tab, database):
-    with serve() as (address, _):
+    with serve() as (address, _, link):
         asked = []
         tab.on("request", lambda request: asked.append(request.url))
         tab.set_viewport_size({"width": 375, "height": 700})
-        tab.goto(address)
+        tab.goto(link)
+        expect(tab).to_have_url(f"{address}/")
         expect(tab.locator(".chart .gap")).to_have_count(1)
         expect(tab.locator("main")).to_contain_text("rival story")
 
@@ -106,7 +108,8 @@ def test_an_operator_reviews_steers_and_labels(serve, tab, database):
 
 
 def test_a_token_is_asked_for_once_and_the_report_stands_alone(serve, tab, run, tmp_path):
-    with serve(**{TOKEN_VARIABLE: TOKEN}) as (address, client):
+    with serve(**{TOKEN_VARIABLE: TOKEN}) as (address, client, link):
+        assert TOKEN not in link
         assert client.get("/posts").status_code == 401
         assert client.get("/posts", headers={"Authorization": "Bearer no"}).status_code == 401
         assert client.get("/posts", headers={"Authorization": f"Bearer {TOKEN}"}).status_code == 200
@@ -123,10 +126,25 @@ def test_a_token_is_asked_for_once_and_the_report_stands_alone(serve, tab, run, 
     expect(tab.locator(".chart")).to_have_count(4)
 
 
+def test_by_default_only_the_printed_link_opens_the_page(serve, run):
+    with serve() as (address, client, link), serve() as (other, _, other_link):
+        for path in ("/", "/posts", "/?token=", f"/?token={TOKEN}", other_link.removeprefix(other)):
+            reply = client.get(path)
+            assert reply.status_code == 401 and "flood" not in reply.text
+        pause = client.post("/overview", data={"action": "pause"}, headers={"Origin": address})
+        assert pause.status_code == 401
+        client.get(link)
+        client.get(other_link)
+        assert "the river is over the bridge" in client.get("/posts").text
+        assert client.get(f"{other}/posts").status_code == 200
+    assert "paused" not in run("log")
+
+
 def test_other_sites_and_bad_input_are_refused(serve, run, tmp_path):
     (tmp_path / "mine.csv").write_text("text,created_at\na quake,2024-03-01\n")
     run("import", tmp_path / "mine.csv", "--topic", "mine & <yours>")
-    with serve() as (address, client):
+    with serve() as (address, client, link):
+        client.get(link)
         for view in LISTED:
             reply = client.get(view.name, params={"topic": "mine & <yours>"})
             assert reply.status_code == 200 and "<yours>" not in reply.text
@@ -154,7 +172,7 @@ def test_other_sites_and_bad_input_are_refused(serve, run, tmp_path):
 
 def test_any_other_address_needs_a_good_token(monkeypatch):
     monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
-    assert Guard.for_address("::1", [], None).token is None
+    assert len({Guard.for_address("::1", [], None).token for _ in range(2)}) == 2
     for host, names in (("0.0.0.0", []), ("", []), ("::", []), ("localhost", ["desk.example"])):
         with pytest.raises(InputError, match=TOKEN_VARIABLE):
             Guard.for_address(host, names, None)

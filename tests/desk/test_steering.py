@@ -117,7 +117,7 @@ def test_the_real_loop_obeys(tmp_path):
 def test_a_random_label_hides_the_score_and_overrules_at_once(run, database):
     text = run("label", "-n", 9, typed="what\n" + "N\n" * 9)
     assert "No delivered post is left" in text and "Random labels: 5, on the topic: 0." in text
-    assert not re.search(r"0\.\d\d|\x1b", text)
+    assert not re.search(r"0\.\d\d|\x1b", text.partition("Random labels")[0])
     assert set(stored(database, *schema.labels.c["relevant", "random"])) == {(False, True)}
     assert json.loads(run("status", "--json", code=3))["topics"][0]["posts"]["delivered"] == 0
 

@@ -11,11 +11,12 @@ import pytest
 from typer.testing import CliRunner
 
 from console.main import app
-from knowledge import ledger
+from knowledge import ledger, tracks
 from knowledge.errors import InputError
 from knowledge.policy_file import load_policy
-from knowledge.times import DAY, iso
+from knowledge.times import DAY, HOUR, iso
 from tests.doubles import DOUBLES
+from tests.service.scene import policy as policy_of
 from tests.service.scene import steady
 from tests.service.test_daemon import COMMAND
 
@@ -73,8 +74,8 @@ def test_a_word_is_no_seed_for_hashtag_timelines(tmp_path):
 def check(stack, tmp_path, database):
     """On a network with 720 posts a day."""
 
-    def checked(kind, *options, rules=None, before=lambda _: None, **changes):
-        posts = steady(time.time() - (8 if kind == "x" else 1) * DAY, time.time(), 120)
+    def checked(kind, *options, rules=None, before=lambda _: None, posts=None, **changes):
+        posts = posts or steady(time.time() - (8 if kind == "x" else 1) * DAY, time.time(), 120)
         double = stack.enter_context(DOUBLES[kind](posts, time.time))
         sources = {double.name: double.settings(tmp_path, **changes)}
         file = tmp_path / "flood.yaml"
@@ -97,6 +98,7 @@ def test_check_previews_the_volume_on_every_network(kind, check):
 def test_check_names_its_own_cost_first_and_the_day_the_budget_runs_out(check, database):
     rules = {"budget": {"dollars": 72}, "end": iso(time.time() + 60 * DAY)}
     result, double = check("x", rules=rules)
+    assert "at most 1 read." in result.output
     assert result.output.index("will cost $0.005") < result.output.index("$3.60 a day")
     days = (iso(time.time() + days * DAY)[:10] for days in (12.9, 13.1))  # 20, less the first week
     assert any(f"would run out on {day}" in result.output for day in days)
@@ -111,6 +113,31 @@ def test_check_keeps_to_the_cap(check):
     assert (result.exit_code, double.meter.dollars) == (1, 0)
     assert "might exceed" in result.output
     assert check("x", "--no-preview", cap=cap)[0].exit_code == 0
+
+
+def test_check_prices_an_event_that_has_just_begun_at_its_present_rate(check):
+    """A post a minute for five hours is $7.20 a day, where the week's mean is $0.21."""
+    posts = steady(time.time() - 5 * HOUR, time.time(), 60)
+    rules = {"budget": {"dollars": 50}, "end": iso(time.time() + 21 * DAY)}
+    output = check("x", posts=posts, rules=rules)[0].output
+    assert float(re.search(r"\$([\d.]+) a day", output)[1]) == pytest.approx(7.2, rel=0.02)
+    assert "The budget of $50.00 in all would run out" in output
+
+
+@pytest.mark.parametrize("cap", [{"dollars": 0.004}, {"dollars": 0.004, "per": "day"}])
+def test_the_cap_of_another_topic_holds_until_that_topic_ends(cap, check, database):
+    with database.write() as connection:
+        for name, its_cap in (("other", cap), ("flood", {"dollars": 1_000})):
+            policy = policy_of(name, sources={"x": {"url": "http://127.0.0.1:9", "cap": its_cap}})
+            tracks.begin(connection, policy, "x", "x", "x", time.time())
+    result, double = check("x")
+    assert (result.exit_code, double.meter.dollars) == (1, 0)
+    assert "as the topic other has it" in result.output
+    status = command("status", "--topic", "flood", "--store", database.folder).output
+    assert "cap on x      $0.00 of $0.00" in status
+    with database.write() as connection:
+        tracks.update(connection, "other", "x", health="ended")
+    assert check("x")[0].exit_code == 0
 
 
 def test_check_fails_on_a_refused_token(check):

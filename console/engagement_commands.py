@@ -1,45 +1,13 @@
-"""The commands that show a topic's sub-stories, and the engagement that it watches."""
+"""The command that shows the reactions that a topic watches."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from console.desk_commands import JsonOption, TopicOption, reading
-from console.options import DEFAULT_STORE, StoreOption
+from console.options import DEFAULT_STORE, JsonOption, StoreOption, TopicOption, reading
 from knowledge.errors import InputError
 from knowledge.location import Location
-
-
-def stories(
-    topic: TopicOption = None,
-    last: Annotated[
-        int, typer.Option("--last", "-n", min=0, max=10**9, help="Only so many, from the newest.")
-    ] = 20,
-    json: JsonOption = False,
-    store: StoreOption = DEFAULT_STORE,
-) -> None:
-    """Show a topic's sub-stories, each with its first post, and keywords that you could pin."""
-    from console import terminal
-    from console.desk.stories import keywords, stories
-
-    with reading(store, topic) as (connection, chosen):
-        found, ranked = stories(connection, chosen.name, last), keywords(connection, chosen)
-    if json:
-        terminal.say_json({"stories": found, "keywords": ranked})
-        return
-    for story in found:
-        heading = f"{story.number}. {story.posts:,} posts, found {story.found_at}"
-        terminal.say(
-            f"{heading}: {', '.join(story.keywords)}", *terminal.post_lines([story.first]), ""
-        )
-    if not found:
-        terminal.say(f"{chosen.name} has no sub-story to show.")
-    if untaken := [keyword for keyword in ranked if keyword.can_be_pinned]:
-        terminal.say(
-            "Keywords outside the query, which `topictrack pin` adds to it:",
-            *(f"  {one.share:6.1%}  {one.clause}  ({one.standing})" for one in untaken),
-        )
 
 
 def engagement(
@@ -83,8 +51,9 @@ def engagement(
 
 def _write_series(store: Location, topic: str | None, out: Path, disguised: bool) -> None:
     from console.desk.engagement import FIELDS, records
+    from console.desk.wording import counted
     from console.exports import replacing, series, writers
-    from console.pseudonyms import Pseudonyms
+    from knowledge.pseudonyms import Pseudonyms
 
     if (suffix := out.suffix.lower()) not in (".csv", ".jsonl"):
         raise InputError("the series are written as CSV or JSONL: end --out with .csv or .jsonl")
@@ -94,4 +63,4 @@ def _write_series(store: Location, topic: str | None, out: Path, disguised: bool
             count = series.write_csv(FIELDS, found, file)
         else:
             count = writers.write_jsonl(found, file)
-    typer.echo(f"Wrote {count:,} readings of {chosen.name}.", err=True)
+    typer.echo(f"Wrote {counted(count, 'reading')} of {chosen.name}.", err=True)
