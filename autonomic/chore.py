@@ -11,7 +11,9 @@ from dataclasses import dataclass
 from autonomic.track import account_of
 from knowledge.database import Database
 from knowledge.ledger import Account
+from knowledge.orders import is_paused
 from knowledge.policy import Policy
+from knowledge.times import MINUTE
 from managed.sources.base import Source
 
 
@@ -30,6 +32,17 @@ class Workplace:
     def account(self, source: Source) -> Account:
         """What a request to the source is reserved on and billed to."""
         return account_of(self.policy, source)
+
+    @property
+    def has_ended(self) -> bool:
+        return self.policy.end is not None and self.clock() >= self.policy.end.timestamp()
+
+    def time_off(self) -> float:
+        """Seconds for which to collect nothing, since the topic is paused or has yet to start."""
+        if self.policy.start and (early := self.policy.start.timestamp() - self.clock()) > 0:
+            return early
+        with self.database.read() as connection:
+            return MINUTE if is_paused(connection, self.policy.topic) else 0
 
 
 class Chore(ABC):

@@ -6,8 +6,6 @@ from contextlib import suppress
 from math import ceil
 from typing import TYPE_CHECKING
 
-from sqlalchemy import select
-
 from autonomic.chore import Chore
 from knowledge import journal, web_pages
 from knowledge.database import upsert
@@ -40,18 +38,16 @@ class Crawling(Chore):
 
         place, policy, now = self.place, self.place.policy, self.place.clock()
         assert policy.web
-        if policy.end and now >= policy.end.timestamp():
+        if place.has_ended:
             return None
-        if policy.start and now < policy.start.timestamp():
-            return policy.start.timestamp() - now
+        if wait := place.time_off():
+            return wait
         with place.database.write() as connection:
             # A topic with no other source has no track to register it.
             row = {"topic": policy.topic, "policy": policy.model_dump(mode="json")}
             connection.execute(
                 upsert(topics, "policy"), {**row, "paused": False, "created_at": now}
             )
-            if connection.scalar(select(topics.c.paused).filter_by(topic=policy.topic)):
-                return MINUTE
             history = web_pages.history(connection, policy.topic)
         if not (fetches := allowance(policy.web, history, now)):
             return HOUR

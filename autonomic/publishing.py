@@ -33,8 +33,7 @@ class Publishing(Chore):
         assert place.policy.kafka
         self._settings, self._topic = place.policy.kafka, place.policy.topic
         self._outbox = Outbox(self._topic, self._settings.verdict)
-        store = place.database.location
-        self._names = Pseudonyms.open(store) if self._settings.pseudonyms else None
+        self._names = Pseudonyms.of(place.database) if self._settings.pseudonyms else None
         self._sink: Sink | None = None
         self._sweep_at = 0.0
 

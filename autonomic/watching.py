@@ -7,8 +7,7 @@ from sqlalchemy import func
 from autonomic.chore import Chore
 from knowledge.errors import BudgetError, SourceError
 from knowledge.policy import Policy
-from knowledge.schema import topics, watches
-from knowledge.times import MINUTE
+from knowledge.schema import watches
 from managed.engagement import choosing, collecting, polling
 from managed.engagement.lookout import Lookout
 
@@ -23,15 +22,11 @@ class Watching(Chore):
         return policy.watch is not None
 
     def run(self, last_run: float | None) -> float | None:
-        policy, now = self.place.policy, self.place.clock()
-        if policy.end and now >= policy.end.timestamp():
+        if self.place.has_ended:
             return None
-        if policy.start and now < policy.start.timestamp():
-            return policy.start.timestamp() - now
-        with self.place.database.read() as connection:
-            topic = connection.execute(topics.select().filter_by(topic=policy.topic)).first()
-        if topic and topic.paused:
-            return MINUTE
+        if wait := self.place.time_off():
+            return wait
+        now = self.place.clock()
         due, faults = [now + LONGEST_REST], []
         for lookout in self._lookouts():
             try:

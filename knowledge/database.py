@@ -2,11 +2,11 @@
 
 import copy
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import orjson
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, inspect, text
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MIGRATIONS = Path(__file__).parent / "migrations"
 FILE_NAME = "topictrack.db"
 LOCK_WAIT_SECONDS = 60
+MOST_VALUES = 10_000
+T = TypeVar("T")
 
 
 class Database:
@@ -172,6 +174,11 @@ def upsert(table: Table, *columns: str) -> sqlite.Insert:
         index_elements=list(table.primary_key),
         set_={name: statement.excluded[name] for name in names},
     )
+
+
+def chunks(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    """As many at a time as one statement can take."""
+    return (values[at : at + MOST_VALUES] for at in range(0, len(values), MOST_VALUES))
 
 
 def _to_json(value: Any) -> str:

@@ -5,18 +5,16 @@ An erased post keeps its id and date, so that it is never stored again, and noth
 
 import re
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import orjson
 from sqlalchemy import Connection, Pool, Row, bindparam, event, select
 
-from knowledge.database import LOCK_WAIT_SECONDS, insert
+from knowledge.database import LOCK_WAIT_SECONDS, chunks, insert
 from knowledge.schema import fetches, labels, posts, readings, topics, verdicts, watches
 from knowledge.times import DAY
 
-T = TypeVar("T")
-_CHUNK = 20_000  # within SQLite's limit on parameters
 _NEVER_SEEN = 0  # the date of a post known only from its delete notice
 _BLANK: dict[str, Any] = {
     **dict.fromkeys(("author_name", "language", "repost_of", "thread_id", "url")),
@@ -38,7 +36,7 @@ def erase(connection: Connection, platform: str, ids: Iterable[str], now: float)
     mine = posts.c.platform == platform
     originals: list[Row[Any]] = []
     numbers: set[int] = set()
-    for chunk in _chunks(list(set(ids))):
+    for chunk in chunks(list(set(ids))):
         wanted = select(*posts.c["number", "id", "created_at", "author_name", "text", "deleted_at"])
         originals += connection.execute(wanted.where(mine, posts.c.id.in_(chunk)))
         reposts = select(posts.c.number).where(mine, posts.c.repost_of.in_(chunk))
@@ -53,7 +51,7 @@ def erase(connection: Connection, platform: str, ids: Iterable[str], now: float)
 def note_deleted(connection: Connection, platform: str, ids: Collection[str], now: float) -> None:
     """Keep out posts that are not stored yet: in files, a notice may come before its post."""
     blank = {**_BLANK, "platform": platform, "created_at": _NEVER_SEEN, "deleted_at": now}
-    for chunk in _chunks(list(ids)):
+    for chunk in chunks(list(ids)):
         rows = [{**blank, "id": id_} for id_ in chunk]
         connection.execute(insert(posts).on_conflict_do_nothing(), rows)
 
@@ -62,6 +60,12 @@ def noted(connection: Connection, platform: str) -> Sequence[str]:
     """The ids that `note_deleted` keeps out."""
     unseen = (posts.c.created_at == _NEVER_SEEN) & posts.c.deleted_at.is_not(None)
     return connection.scalars(select(posts.c.id).where(posts.c.platform == platform, unseen)).all()
+
+
+def erased_among(connection: Connection, platform: str, ids: Collection[str]) -> list[str]:
+    erased = select(posts.c.id).filter_by(platform=platform).where(posts.c.deleted_at.is_not(None))
+    among = (erased.where(posts.c.id.in_(chunk)) for chunk in chunks(list(ids)))
+    return [id_ for query in among for id_ in connection.scalars(query)]
 
 
 def expire(connection: Connection, topic: str, retention_days: float, now: float) -> int:
@@ -79,7 +83,7 @@ def expire(connection: Connection, topic: str, retention_days: float, now: float
         .where(posts.c.deleted_at.is_(None))
     ).all()
     _blank(connection, [number for number, shared in old if not shared], now)
-    for chunk in _chunks([number for number, shared in old if shared]):
+    for chunk in chunks([number for number, shared in old if shared]):
         for table in (verdicts, fetches, labels, readings, watches):
             connection.execute(
                 table.delete().where(table.c.topic == topic, table.c.post.in_(chunk))
@@ -101,7 +105,7 @@ def empty_the_log_later(connection: Connection) -> None:
 
 
 def _blank(connection: Connection, numbers: Sequence[int], now: float) -> None:
-    for chunk in _chunks(numbers):
+    for chunk in chunks(numbers):
         connection.execute(
             posts.update().where(posts.c.number.in_(chunk)), {**_BLANK, "deleted_at": now}
         )
@@ -152,10 +156,6 @@ def _without(value: Any, ids: set[str]) -> Any:
     if any(str(value.get(key)) in ids for key in _ID_KEYS):
         return {key: value[key] for key in (*_ID_KEYS, "type") if key in value}
     return {key: _without(item, ids) for key, item in value.items()}
-
-
-def _chunks(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + _CHUNK] for start in range(0, len(items), _CHUNK))
 
 
 @event.listens_for(Pool, "checkin")

@@ -55,8 +55,12 @@ def standing(connection: Connection, policy: Policy, source: str, done: int) -> 
             if row.kind == "rollback":
                 query = _version(connection, policy.topic, source, int(row.subject))
             pending.append(Order(row.number, row.kind, row.subject, query))
-    paused = bool(connection.scalar(_PAUSED, {"topic": policy.topic}))
+    paused = is_paused(connection, policy.topic)
     return Standing(tuple(pinned.values()), frozenset(banned), paused, tuple(pending))
+
+
+def is_paused(connection: Connection, topic: str) -> bool:
+    return bool(connection.scalar(_PAUSED, {"topic": topic}))
 
 
 def labels(connection: Connection, topic: str) -> dict[int, Label]:

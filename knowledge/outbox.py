@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Select, Table, case, func, literal, select
 
 from knowledge import service_state
-from knowledge.database import insert, upsert
+from knowledge.database import chunks, insert, upsert
 from knowledge.errors import InputError
 from knowledge.exported import COLUMNS, Record, from_row
 from knowledge.pseudonyms import Pseudonyms
@@ -21,7 +21,7 @@ from knowledge.times import iso
 Numbers = Select[Any]
 
 SCORE_MOVE = 0.25  # from the score last sent; less is the model's wobble
-_CHUNK = 10_000  # within the engines' limits on parameters
+SWEPT_AT_A_TIME = 10_000
 _PROGRESS = "kafka"
 
 _VERDICT = case(
@@ -74,9 +74,9 @@ class Outbox:
 
     def add(self, connection: Connection, numbers: Sequence[int]) -> None:
         """Queue those of the posts that are due, in the transaction that changed them."""
-        for start in range(0, len(numbers), _CHUNK):
+        for chunk in chunks(numbers):
             for due in (self._held, self._gone):
-                rows = _among(due, numbers[start : start + _CHUNK])
+                rows = _among(due, chunk)
                 adding = insert(outbox).from_select(
                     ["post", "topic"], rows.add_columns(literal(self._topic))
                 )
@@ -89,8 +89,8 @@ class Outbox:
             post = due.selected_columns[0]
             queued = select(outbox).where(outbox.c.topic == self._topic, outbox.c.post == post)
             missing = due.where(post > after, ~queued.exists())
-            found += connection.scalars(missing.order_by(post).limit(_CHUNK))
-        return sorted(found)[:_CHUNK]
+            found += connection.scalars(missing.order_by(post).limit(SWEPT_AT_A_TIME))
+        return sorted(found)[:SWEPT_AT_A_TIME]
 
     def waiting(self, connection: Connection, most: int) -> Sequence[int]:
         mine = select(outbox.c.post).filter_by(topic=self._topic)

@@ -56,9 +56,9 @@ def _key_in(folder: Path) -> bytes:
     return path.read_bytes()
 
 
-def _key_on_server(store: Location) -> bytes:
+def _key_on_server(database: Database) -> bytes:
     """In the database, so that every machine gives the same pseudonyms."""
-    with closing(Database(store, create=False)) as database, database.write() as connection:
+    with database.write() as connection:
         if not (key := service_state.recall(connection, "", KEY_NAME)):
             service_state.keep(connection, "", KEY_NAME, key := _new_key().hex())
     return bytes.fromhex(key)
@@ -74,15 +74,20 @@ class Pseudonyms:
 
     @classmethod
     def open(cls, store: Path | Location, key_file: Path | None = None) -> Self:
+        with closing(Database(store, create=False)) as database:
+            return cls.of(database, key_file)
+
+    @classmethod
+    def of(cls, database: Database, key_file: Path | None = None) -> Self:
         """With the key in `key_file`, or else the store's own, which is made on first use."""
-        store = Location.of(store)
         if key_file:
-            key = key_file.read_bytes().strip()
+            key = key_file.read_bytes()
         else:
-            key = (_key_on_server(store) if store.server else _key_in(store.folder)).strip()
+            key = _key_on_server(database) if database.is_shared else _key_in(database.folder)
+        key = key.strip()
         if len(key) < SHORTEST_KEY:
             raise InputError(
-                f"the key in {key_file or store} could be guessed: "
+                f"the key in {key_file or database.location} could be guessed: "
                 f"use at least {SHORTEST_KEY} random characters"
             )
         return cls(key)

@@ -1,6 +1,6 @@
 """What every part of a policy is built from."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -12,6 +12,11 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", hide_input_in_errors=True, allow_inf_nan=False
     )
+
+
+def switched(given: Any) -> Any:
+    """For a section, `true` takes every default, and `false` leaves it out."""
+    return ({} if given else None) if isinstance(given, bool) else given
 
 
 class Budget(Section):

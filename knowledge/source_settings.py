@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from knowledge.settings import Budget, Section
+from knowledge.settings import Budget, Section, switched
 
 
 def _address(typed: str, secure: str, plain: str) -> str:
@@ -231,11 +231,7 @@ class Sources(Section):
         default=None, description="A firehose that others publish to Kafka, matched locally."
     )
 
-    @field_validator("*", mode="before")
-    @classmethod
-    def _switched(cls, given: Any) -> Any:
-        """`jetstream: true` takes every default, and `false` leaves the source out."""
-        return ({} if given else None) if isinstance(given, bool) else given
+    _switched = field_validator("*", mode="before")(switched)
 
     @property
     def chosen(self) -> dict[str, SourceSettings]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, ValidationInfo, ValidatorFunctionWrapHandler
 
 from knowledge.addresses import PLATFORMS, account_address, post_address
-from knowledge.settings import Section
+from knowledge.settings import Section, switched
 
 
 def _three_weights(weights: tuple[float, ...]) -> tuple[float, ...]:
@@ -70,7 +70,7 @@ def watch_in_policy(
     given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
 ) -> Watch | None:
     """Read the section, and its addresses by the networks that the policy has."""
-    watch: Watch | None = validate({} if given is True else None if given is False else given)
+    watch: Watch | None = validate(switched(given))
     if watch is None:
         return None
     sources = info.data["sources"].chosen if "sources" in info.data else ()

@@ -12,14 +12,14 @@ from uuid import uuid4
 import pyarrow as pa
 import structlog
 from pyspark.sql import DataFrame, functions
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from knowledge import journal, service_state
 from knowledge.database import Database
+from knowledge.erasure import erased_among
 from knowledge.policy import Policy
 from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Entry
-from knowledge.schema import posts
 from knowledge.times import DAY, MINUTE
 from managed.discovery.carried import Carried
 from managed.discovery.findings import offer_keywords
@@ -31,7 +31,6 @@ from managed.spark.partition import Digest, Hit, Scorer, sample, work
 from managed.spark.session import on_disk
 
 SOURCE = "spark"
-_IDS_A_QUERY = 10_000
 # A row is a hit or, once for each partition, its digest.
 _ROW = "platform string, id string, repost_of string, line string, digest binary"
 _ARROW_ROW = pa.schema([*((name, pa.string()) for name in Hit._fields), ("digest", pa.binary())])
@@ -42,7 +41,7 @@ class Batches:
     def __init__(self, policy: Policy, database: Database, out: Folder) -> None:
         assert policy.spark
         self._policy, self._database, self._out = policy, database, out
-        self._names = Pseudonyms.open(database.location) if policy.spark.pseudonyms else None
+        self._names = Pseudonyms.of(database) if policy.spark.pseudonyms else None
         self._refresh = policy.spark.refresh_minutes * MINUTE
         self._state = out.state() or {"job": uuid4().hex, "batch": -1, "discovery": None}
         self._discovery = Carried(self._state["discovery"])
@@ -153,13 +152,8 @@ def _erased(connection: Connection, named: Iterable[tuple[str, str, str | None]]
     by_platform: dict[str, set[str]] = defaultdict(set)
     for platform, *ids in named:
         by_platform[str(platform)].update(filter(None, ids))
-    erased: set[Name] = set()
-    for platform, wanted in by_platform.items():
-        query = (
-            select(posts.c.id).filter_by(platform=platform).where(posts.c.deleted_at.is_not(None))
-        )
-        ordered = sorted(wanted)
-        for start in range(0, len(ordered), _IDS_A_QUERY):
-            among = query.where(posts.c.id.in_(ordered[start : start + _IDS_A_QUERY]))
-            erased.update((platform, id_) for id_ in connection.scalars(among))
-    return erased
+    return {
+        (platform, id_)
+        for platform, ids in by_platform.items()
+        for id_ in erased_among(connection, platform, ids)
+    }

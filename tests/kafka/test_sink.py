@@ -117,7 +117,8 @@ def test_without_a_sink_nothing_is_queued_and_a_later_one_gets_everything(
     database, cluster, clock, monkeypatch
 ):
     monkeypatch.setattr(publishing, "BATCH", 7)
-    monkeypatch.setattr("knowledge.outbox._CHUNK", 11)
+    monkeypatch.setattr("knowledge.outbox.SWEPT_AT_A_TIME", 11)
+    monkeypatch.setattr("knowledge.database.MOST_VALUES", 5)
     replay(database, policy())
     assert not Publishing.is_wanted(policy())
     assert rows(database, "SELECT post FROM outbox UNION SELECT post FROM published") == []
@@ -261,7 +262,7 @@ def test_pseudonyms_cover_keys_tombstones_and_queries(database, cluster, clock):
     rig.erase(said[0].id)
     rig.sweep()
     assert len(compacted(cluster)) == len(cluster.heard(QUERIES)) == 1
-    assert compacted(cluster) == exported(database, pseudonyms=Pseudonyms.open(database.location))
+    assert compacted(cluster) == exported(database, pseudonyms=Pseudonyms.of(database))
     assert "alice" not in str([cluster.heard(POSTS), cluster.heard(QUERIES)])
 
     with pytest.raises(InputError, match="another `posts_topic`"):

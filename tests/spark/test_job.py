@@ -205,7 +205,7 @@ def test_pseudonyms_are_those_of_an_export(job):
     job.add("one.jsonl", [json.dumps(one).encode() + b"\n" for one in (status, notice)])
     job.run()
     [record], [deleted] = job.written(), job.written("deleted.jsonl")
-    assert record["id"] == Pseudonyms.open(job.database.location).post_id(status["uri"])
+    assert record["id"] == Pseudonyms.of(job.database).post_id(status["uri"])
     assert "alice" not in str([record, deleted])
     job.configure("files: raw posts")
     with pytest.raises(InputError, match="differs in its `pseudonyms`"):
