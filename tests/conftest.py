@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 POSTGRES = Path(__file__).parent / "postgres"
-# These never reach a server. Any other test, and so any new one, runs on both engines.
+# These have no use for a server. Any other test, and so any new one, runs on both engines.
 STORELESS = (
     "tests/sources/",
     "tests/test_dates.py",
+    "tests/test_manual.py",
     "tests/test_policy.py",
     "tests/crawler/test_command.py",  # `crawl --out` is always a folder
     "tests/crawler/test_extraction.py",
@@ -19,6 +20,7 @@ STORELESS = (
     "tests/crawler/test_tree.py",
     "tests/engagement/test_rules.py",
     "tests/expiry/test_mentions.py",
+    "tests/kafka/test_settings.py",
 )
 
 

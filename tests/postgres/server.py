@@ -59,9 +59,11 @@ class Postgres:
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k '' -c fsync=off -c max_connections=200"
         self._run("pg_ctl", "start", "--log", self.folder / "log", "--options", options)
+        self._admin = psycopg.connect(self.url("postgres", "postgres"), autocommit=True)
 
     def stop(self):
         """As in a crash."""
+        self._admin.close()
         self._run("pg_ctl", "stop", "--mode=immediate")
 
     def url(self, database, role=OWNER):
@@ -70,13 +72,12 @@ class Postgres:
     def new_database(self, role=OWNER, options=""):
         """The URL of one with no table."""
         name = f"empty_{secrets.token_hex(6)}"
-        self.execute(f"CREATE DATABASE {name} OWNER {role} {options}")
+        self.execute(f"CREATE DATABASE {name} OWNER {role} STRATEGY FILE_COPY {options}")
         return self.url(name, role)
 
     def execute(self, statement):
-        with psycopg.connect(self.url("postgres", "postgres"), autocommit=True) as connection:
-            cursor = connection.execute(statement)
-            return cursor.fetchall() if cursor.description else None
+        cursor = self._admin.execute(statement)
+        return cursor.fetchall() if cursor.description else None
 
     def _run(self, program, *arguments):
         command = [binaries() / program, "--pgdata", self.folder / "data", *arguments]

@@ -21,7 +21,7 @@ def on_the_server(store):
     name = "folder_" + hashlib.sha256(bytes(store.folder.resolve())).hexdigest()[:16]
     taken = psycopg.errors.DuplicateDatabase, psycopg.errors.UniqueViolation
     with psycopg.connect(f"{server}postgres", autocommit=True) as connection, suppress(*taken):
-        connection.execute(f"CREATE DATABASE {name} TEMPLATE migrated")
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE migrated STRATEGY FILE_COPY")
     return Location(store.folder, Server(server + name))
 
 
