@@ -131,7 +131,8 @@ class _Index:
         found = letters.find(needle)
         while found >= 0:
             end = found + len(needle)
-            if letters[found - 1] not in inside and letters[end] not in inside:
+            is_at_end = letters[end] not in inside or letters.startswith(b"http", end)  # a link
+            if is_at_end and letters[found - 1] not in inside:
                 places.append(found)
             found = letters.find(needle, found + 1)
         return frozenset(np.searchsorted(self._ends, places, "right").tolist())

@@ -48,6 +48,11 @@ def test_each_match_comes_once_and_nothing_else(network, clock):
         assert run[-1].covered == WINDOW
 
 
+def test_a_replay_finds_a_word_that_a_link_is_stuck_to(clock):
+    posts = [post(1, START, "floodhttps://example.org/a"), post(2, START, "floodhouse")]
+    assert ids_in(pages(ReplaySource(posts, clock), ask("flood"))) == ["1"]
+
+
 @pytest.mark.parametrize("kind", [kind for kind in DOUBLES if kind != "vk"])  # which names none
 def test_languages_and_reposts_are_filtered(network):
     source, double = network
