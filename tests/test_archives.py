@@ -73,6 +73,12 @@ def test_malformed_lines_are_numbered_and_skipped(read):
     assert ([post.id for post in posts], bad) == ([A, B], [1, 3, 4, 5, 6, 7, 8, 10])
 
 
+def test_what_python_writes_and_strict_json_forbids_costs_no_post(read):
+    rows = [{**ROWS[0], "lang": float("nan")}, {**ROWS[1], "text": "cut \ud83c"}]
+    posts, bad = read("\n".join(map(json.dumps, rows)))
+    assert ([(p.text, p.language) for p in posts], bad) == ([("a", None), ("cut ?", None)], [])
+
+
 def test_malformed_rows_are_numbered_and_skipped(read):
     posts, bad = read(
         'title\ndate,text\n2024-01-01,"two\nlines"\n2024-01-02,a,b\nsoon,c\n'

@@ -9,9 +9,7 @@ from knowledge.errors import InputError
 from knowledge.records import Post
 from managed.archives.files import OnBadLine, TableRow, records_in, rows_in
 from managed.archives.rows import Rows
-from managed.formats import bluesky, mastodon, vk, x
-
-_FORMATS = (x, bluesky, mastodon, vk)
+from managed.formats.known import format_of
 
 
 def read_posts(
@@ -30,7 +28,7 @@ def read_posts(
     def read(number: int, record: Any) -> Iterator[Post]:
         if not isinstance(record, dict):
             on_bad_line(number, "it is not a JSON object")
-        elif known := next((format_ for format_ in _FORMATS if format_.recognises(record)), None):
+        elif known := format_of(record):
             parsed = known.parse(record)
             for reason in parsed.unreadable:
                 on_bad_line(number, reason)

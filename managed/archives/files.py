@@ -18,6 +18,7 @@ import orjson
 
 from knowledge.errors import InputError
 from managed.archives.columns import WANTED, columns_in
+from managed.formats import decoded
 
 MAX_CHARACTERS = 100_000_000  # in a line, a table's cell, or a document of several lines
 MAX_HEAD_LINES = 50  # the header of a table is among these
@@ -92,10 +93,12 @@ def _json_lines(lines: Iterable[str], on_bad_line: OnBadLine) -> Records:
         try:
             record = orjson.loads(line)
         except orjson.JSONDecodeError as fault:
-            if not line.isspace():
+            if line.isspace():
+                continue
+            if _UNDECODED.search(line) or (record := decoded(line)) is None:
                 on_bad_line(number, f"it is not valid JSON ({fault.msg})")
-        else:
-            yield number, record
+                continue
+        yield number, record
 
 
 def _documents(lines: Iterable[str], on_bad_line: OnBadLine) -> Records:

@@ -16,14 +16,13 @@ from knowledge.times import DAY, HOUR, MINUTE
 from knowledge.watches import NAMED, PASSED, POPULAR, POST, WATCHING, Reading, Watched
 from managed.engagement import rules
 from managed.engagement.lookout import PURPOSE, Lookout
-from managed.formats import bluesky, mastodon, vk, x
+from managed.formats.known import FORMATS
 
 # Half of a typical post's reactions come in its first hour, and over nine tenths in its first day.
 YOUNGEST_SCREENED, OLDEST_SCREENED = HOUR, DAY
 SCREENING_EVERY = 15 * MINUTE
 MOST_RANKED, MOST_SCREENED = 2_000, 100
 SCREENING_PART = 0.5  # of the watch's share, so that what was found can still be followed
-_FORMATS = {format_.PLATFORM: format_ for format_ in (bluesky, mastodon, vk, x)}
 
 
 class Sighting(NamedTuple):
@@ -90,7 +89,7 @@ def screen(lookout: Lookout) -> None:
 
 def _promise(lookout: Lookout, row: store.AnyRow) -> float:
     """What is known for free: its figures when it was fetched, and the reposts in the store."""
-    stored = _FORMATS[lookout.source.platform].parse(orjson.loads(row.raw or b"{}"))
+    stored = FORMATS[lookout.source.platform].parse(orjson.loads(row.raw or b"{}"))
     comments, reposts, likes = stored.engagement.get(row.id, (0, 0, 0))
     return rules.reactions(lookout.watch, (comments, max(reposts, row.reposts), likes))
 

@@ -15,7 +15,7 @@ from managed.archives.columns import columns_in
 from managed.archives.files import OnBadLine, TableRow, records_in, rows_in
 from managed.archives.rows import MAX_TEXT
 from managed.expiry.verdicts import Item, day_of, stated_item
-from managed.formats import bluesky, mastodon, vk, x
+from managed.formats.known import format_of
 
 MOST_BYTES = 5 * 2**20  # of one page or text
 _PAGES = (".html", ".htm", ".xhtml")
@@ -153,7 +153,7 @@ def _is_from_network(path: Path) -> bool:
     for _, row in islice(_objects(path, lambda number, reason: None), _TELLING_ROWS):
         if isinstance(row, TableRow) or "posted" in row:
             return False
-        if any(network.recognises(row) for network in (x, bluesky, mastodon, vk)):
+        if format_of(row):
             return True
         if _cell(row, "text") is not None:
             return False

@@ -1,9 +1,10 @@
 """The platforms' own JSON, read leniently and post by post: one odd post never loses its page.
 
-Each module has `recognises(record)` and `parse(record)`, where a record is one decoded JSON value.
-Neither raises, whatever the record holds.
+Each network's module has `recognises(record)` and `parse(record)`, where a record is one decoded
+JSON value. Neither raises, whatever the record holds.
 """
 
+import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -41,6 +42,20 @@ class Parsed:
         if any(count is not None for count in counts):
             comments, reposts, likes = (count or 0 for count in counts)
             self.engagement[post.id] = (comments, reposts, likes)
+
+
+def decoded(content: str | bytes | bytearray) -> Any:
+    """The JSON value, or None if there is none."""
+    try:
+        return orjson.loads(content)
+    except orjson.JSONDecodeError:
+        pass
+    # Half an emoji in one post makes orjson refuse the whole page, as does the NaN of pandas.
+    try:
+        lenient = json.loads(content, parse_constant=lambda _: None)
+        return json.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, RecursionError):
+        return None
 
 
 def read_each(items: Iterable[Any], read: Callable[[Json, Parsed], None]) -> Parsed:

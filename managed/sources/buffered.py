@@ -20,11 +20,11 @@ from knowledge.errors import TemporaryError
 from knowledge.query import Query, Searchable
 from knowledge.records import Post
 from knowledge.times import MINUTE, Span
+from managed.formats import decoded
 from managed.sources.base import Page, Source
 from managed.sources.pacing import Clock
 from managed.sources.sieve import Wanted
 from managed.sources.stretch import MICRO, Parse, Stretch, between
-from managed.sources.transport import decoded
 
 _LONGEST_READ = 10 * MINUTE * MICRO
 _MOST_STRETCHES = 1_000

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from knowledge.errors import TemporaryError
 from managed.formats import bluesky as format_
+from managed.formats import decoded
 from managed.formats.skimming import skim_events
 from managed.sources.buffered import NotKeptError
 from managed.sources.pacing import Clock
 from managed.sources.stretch import MICRO, Stretch
-from managed.sources.transport import decoded, quoted
+from managed.sources.transport import quoted
 from managed.sources.websocket import WebSocket
 
 _LONGEST_SILENCE = 2 * MICRO  # the network makes dozens of posts a second
@@ -80,12 +81,8 @@ class Firehose:
             self.close()
 
     def close(self) -> None:
-        socket, self._socket, self._ahead, self._fault = (
-            self._socket,
-            None,
-            Events([], [], []),
-            None,
-        )
+        socket, self._socket = self._socket, None
+        self._ahead, self._fault = Events([], [], []), None
         if socket:
             socket.close()
 

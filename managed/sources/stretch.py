@@ -11,11 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from managed.formats import Parsed, bluesky
+from managed.formats import Parsed, bluesky, decoded
 from managed.formats.skimming import line_of, skim_events
 from managed.sources.outline import outline
 from managed.sources.sieve import Needles, Sieve
-from managed.sources.transport import decoded
 
 MICRO = 1_000_000
 _OVERHEAD = 100  # bytes that Python needs round each message kept

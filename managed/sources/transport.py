@@ -1,7 +1,6 @@
 """The one HTTP client of the live sources: a single try, within a deadline and a size limit."""
 
 import asyncio
-import json
 import logging
 import threading
 from collections.abc import Mapping
@@ -9,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import httpx
-import orjson
 
 from knowledge.errors import PermanentError, TemporaryError
 from knowledge.secrets import redact
+from managed.formats import decoded as decoded
 
 USER_AGENT = "topictrack"
 MOST_BYTES = 32 * 2**20
@@ -146,20 +145,6 @@ class Transport:
         """For a success that is not what was asked for, which must never pass as an empty page."""
         message = f"{self._source}: the reply was cut short, or is not the API's JSON."
         return TemporaryError(message, maybe_billed=self._billed)
-
-
-def decoded(content: str | bytes | bytearray) -> Any:
-    """The JSON value, or None if there is none."""
-    try:
-        return orjson.loads(content)
-    except orjson.JSONDecodeError:
-        pass
-    # Half an emoji in one post makes orjson refuse the whole page.
-    try:
-        lenient = json.loads(content, parse_constant=lambda _: None)
-        return json.loads(json.dumps(lenient, ensure_ascii=False).encode(errors="replace"))
-    except (ValueError, RecursionError):
-        return None
 
 
 def seconds_in(header: str | None) -> float | None:

@@ -13,7 +13,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from knowledge.dates import parse_moment
 from knowledge.errors import InputError
 from knowledge.urls import resolved
-from managed.sources.transport import decoded
+from managed.formats import decoded
 from managed.web.errors import PageError
 
 MOST_LINKS = 1_000  # the first ones, those of the main text before the others

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from managed.formats import bluesky, mastodon, vk, x
+from managed.formats import bluesky, known, mastodon, vk, x
 from tests.sources.stage import real
 
-FORMATS = (x, bluesky, mastodon, vk)
+FORMATS = tuple(known.FORMATS.values())
 FILES = [
     ("bluesky/search-posts.json", bluesky, 25, 0),
     ("jetstream/events.jsonl", bluesky, 17, 1),

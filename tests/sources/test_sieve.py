@@ -13,10 +13,9 @@ from knowledge.errors import InputError
 from knowledge.query import Clause, Query, Searchable, domains_of, term_from
 from knowledge.text import HAS_UNSPACED, fold, tokens
 from knowledge.times import Span
-from managed.formats import bluesky, mastodon, vk, x
+from managed.formats import bluesky, decoded, mastodon, vk, x
 from managed.sources.outline import END, outline
 from managed.sources.stretch import MICRO
-from managed.sources.transport import decoded
 from tests.sources.stage import START, ListSource, ask, pages, real
 
 PIECES = (
