@@ -1,10 +1,11 @@
 """The log: JSON lines for a service or a file, and readable lines on a terminal."""
 
 import logging
+import math
 import sys
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
 
 from knowledge.secrets import redact
 
@@ -14,6 +15,7 @@ def configure(*, verbose: bool = False) -> None:
     is_terminal = sys.stderr.isatty()
     rendering: list[Processor] = [
         structlog.processors.format_exc_info,
+        _without_infinities,
         structlog.processors.JSONRenderer(ensure_ascii=False),
     ]
     if is_terminal:
@@ -36,6 +38,14 @@ def configure(*, verbose: bool = False) -> None:
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
     )
+
+
+def _without_infinities(logger: object, method: str, event: EventDict) -> EventDict:
+    """JSON has none, and a topic with no budget has that many reads left."""
+    for name, value in event.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            event[name] = None
+    return event
 
 
 def silence() -> None:

@@ -3,11 +3,14 @@ import subprocess
 import sys
 import time
 from contextlib import nullcontext
+from functools import partial
 from importlib.metadata import version
 
 import pytest
+import structlog
 from typer.testing import CliRunner
 
+from console import logs
 from console.main import app
 from knowledge import erasure, schema, stories, tracks
 from knowledge.errors import InputError
@@ -206,3 +209,10 @@ def test_a_word_is_neither_pinned_nor_offered_where_only_hashtags_are_found(run,
 def test_help_sorts_the_commands_and_the_version_is_told():
     assert "Steer" in CliRunner().invoke(app, ["--help"]).output
     assert CliRunner().invoke(app, ["--version"]).output == f"topictrack {version('topictrack')}\n"
+
+
+def test_the_log_stays_json_where_a_figure_is_infinite(capsys, request):
+    request.addfinalizer(partial(structlog.configure, **structlog.get_config()))
+    logs.configure()
+    structlog.get_logger().info("monitor", reads_left=float("inf"))
+    assert json.loads(capsys.readouterr().err)["reads_left"] is None
