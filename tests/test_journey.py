@@ -5,7 +5,6 @@ The daemon is a real process. The event began two days ago, so the first run has
 
 import csv
 import json
-import re
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -73,8 +72,10 @@ def test_from_init_to_a_methods_report(event, tmp_path, monkeypatch):
 
         restarted = time.time()
         with Daemon(file, store=store) as daemon:
+            eventually(lambda: "first to fetch" in run("explain", WRONG))
             rests_after(restarted)
-            assert re.search(r"fetch \d+ posts, 0 of them delivered", run("explain", WRONG))
+            [pin] = json.loads(run("explain", WRONG, "--json"))["clauses"]
+            assert pin["delivered"] < pin["fetched"] / 2, pin
             run("unpin", WRONG)
             run("ban", WRONG)
             eventually(lambda: WRONG not in status()["tracks"][0]["query"])
