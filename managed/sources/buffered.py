@@ -64,9 +64,9 @@ class BufferedSource(Source):
         """
 
     def search(self, query: Query, window: Span, size: int, token: str | None = None) -> Page:
-        start = int(max(window.start, self._earliest)) * MICRO
+        start = round(max(window.start, self._earliest) * MICRO)
         # A page may end among the posts of one moment. Its token then names the last one given.
-        moment, _, last_id = (token or str(int(window.end) * MICRO)).partition(" ")
+        moment, _, last_id = (token or str(round(window.end * MICRO))).partition(" ")
         end = reached = int(moment)
         given = (end - 1, last_id) if last_id else (end, "")
         needles = self._wanted.note(query, self._clock())
@@ -104,7 +104,8 @@ class BufferedSource(Source):
         onward = f"{reached} {given[1]}" if given[0] == reached - 1 else str(reached)
         return Page(
             tuple(posts.values()),
-            Span(min(-(-reached // MICRO), window.end), window.end),
+            # To the microsecond: a second of a busy feed holds far more than a trial needs.
+            Span(min(reached / MICRO, window.end), window.end),
             onward if reached > start else None,
             unreadable=tuple(unreadable),
             deleted=tuple(deleted),
