@@ -8,6 +8,8 @@ nearly independent, and each rate is minimised and maximised for its bounds.
 Voters that share their mistakes look better than they are, so this is never shown as accuracy.
 """
 
+import threading
+from functools import cache
 from itertools import combinations, product
 
 import cvxpy as cp
@@ -17,53 +19,68 @@ from knowledge.corpus import Floats, Mask
 from knowledge.records import Estimate
 
 ROUNDS = 5
+_solving = threading.Lock()
 
 
 def error_rates(votes: Mask) -> list[Estimate] | None:
     """For a matrix of items by voters: each voter's error, with its optimistic and pessimistic
     bound. Voters are taken to be no worse than chance. None if the solver fails.
     """
-    voters = range(votes.shape[1])
-    wrong = np.array(list(product([0, 1], repeat=len(voters))), float)
-    chances = cp.Variable(len(wrong), nonneg=True)
-    errors = wrong.T @ chances
-    rules = [cp.sum(chances) == 1, errors <= 0.5]
-    for size in range(2, len(voters) + 1):
-        for group in map(list, combinations(voters, size)):
-            alike = np.ptp(wrong[:, group], axis=1) == 0
-            rules.append(
-                alike @ chances == np.mean(votes[:, group].all(1) | ~votes[:, group].any(1))
-            )
+    with _solving:
+        try:
+            return _programs(votes.shape[1]).solve(votes)
+        except cp.SolverError:
+            return None
 
-    direction = cp.Parameter(len(voters))
-    bound = cp.Problem(cp.Minimize(direction @ errors), rules)
-    # Independence asks that e12 = e1 e2, which is not convex, so it is linearised in rounds.
-    guess, products = cp.Parameter(len(voters)), cp.Parameter((len(voters), len(voters)))
-    dependence = [
-        (wrong[:, i] * wrong[:, j]) @ chances
-        - guess[i] * errors[j]
-        - guess[j] * errors[i]
-        + products[i, j]
-        for i, j in combinations(voters, 2)
-    ]
-    nearest = cp.Problem(cp.Minimize(cp.sum_squares(cp.hstack(dependence))), rules)
 
-    def solved(problem: cp.Problem) -> Floats:
-        problem.solve(solver=cp.CLARABEL)
-        if chances.value is None:
-            raise cp.SolverError(problem.status)
-        return np.asarray(np.clip(wrong.T @ chances.value, 0, 0.5))
+class _Programs:
+    """Stated once with parameters, since to compile them takes far longer than to solve them."""
 
-    try:
+    def __init__(self, size: int) -> None:
+        voters = range(size)
+        self._wrong = wrong = np.array(list(product([0, 1], repeat=size)), float)
+        self._groups = [
+            list(group) for n in range(2, size + 1) for group in combinations(voters, n)
+        ]
+        self._chances = chances = cp.Variable(len(wrong), nonneg=True)
+        self._agreements = cp.Parameter(len(self._groups))
+        errors = wrong.T @ chances
+        alike = np.array([np.ptp(wrong[:, group], axis=1) == 0 for group in self._groups], float)
+        rules = [cp.sum(chances) == 1, errors <= 0.5, alike @ chances == self._agreements]
+
+        self._direction = cp.Parameter(size)
+        self._bound = cp.Problem(cp.Minimize(self._direction @ errors), rules)
+        # Independence asks that e12 = e1 e2, which is not convex, so it is linearised in rounds.
+        self._guess, self._products = cp.Parameter(size), cp.Parameter((size, size))
+        dependence = [
+            (wrong[:, i] * wrong[:, j]) @ chances
+            - self._guess[i] * errors[j]
+            - self._guess[j] * errors[i]
+            + self._products[i, j]
+            for i, j in combinations(voters, 2)
+        ]
+        self._nearest = cp.Problem(cp.Minimize(cp.sum_squares(cp.hstack(dependence))), rules)
+
+    def solve(self, votes: Mask) -> list[Estimate]:
+        size = votes.shape[1]
+        agreed = [votes[:, group].all(1) | ~votes[:, group].any(1) for group in self._groups]
+        self._agreements.value = np.mean(agreed, axis=1)
         ends = []
-        for sign, voter in product((1, -1), voters):
-            direction.value = sign * np.eye(len(voters))[voter]
-            ends.append(solved(bound)[voter])
-        best = np.array(ends[: len(voters)])
+        for sign, voter in product((1, -1), range(size)):
+            self._direction.value = sign * np.eye(size)[voter]
+            ends.append(self._errors(self._bound)[voter])
+        lows, highs = np.reshape(ends, (2, -1))
+        best = lows
         for _ in range(ROUNDS):
-            guess.value, products.value = best, np.outer(best, best)
-            best = solved(nearest)
-    except cp.SolverError:
-        return None
-    lows, highs = np.reshape(ends, (2, -1))
-    return [Estimate(*map(float, figures)) for figures in zip(best, lows, highs, strict=True)]
+            self._guess.value, self._products.value = best, np.outer(best, best)
+            best = self._errors(self._nearest)
+        return [Estimate(*map(float, figures)) for figures in zip(best, lows, highs, strict=True)]
+
+    def _errors(self, problem: cp.Problem) -> Floats:
+        problem.solve(solver=cp.CLARABEL, warm_start=False)  # no topic's result leans on another's
+        if self._chances.value is None:
+            raise cp.SolverError(problem.status)
+        return np.asarray(np.clip(self._wrong.T @ self._chances.value, 0, 0.5))
+
+
+_programs = cache(_Programs)
