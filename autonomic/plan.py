@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -70,10 +71,9 @@ def _census(seen: Observation, analysis: Analysis, paced: Pace) -> Iterator[Tall
             if (posts := found.margin.volume * in_reach) @ paced.wanted[found.record.key]
             >= 0.7 * posts.sum()
         ]
-        query = next(pack(seen, sampled))
-        yield Tally(
-            query, seen.countable, CENSUS, "the topic is sampled, and its posts need weights"
-        )
+        reason = "the topic is sampled, and its posts need weights"
+        for query in islice(pack(seen, sampled), 1):  # none, if bots have taken over the only seed
+            yield Tally(query, seen.countable, CENSUS, reason)
 
 
 def _affordable(seen: Observation, actions: list[Action]) -> Iterator[Action]:

@@ -110,3 +110,12 @@ def test_a_term_that_was_pardoned_is_not_negated_again(run, simulation, pardoned
     track.memory = replace(track.memory, pardoned=pardoned)
     negated = {t for q in tracker.finish().source.queries for c in q.clauses for t in c.without}
     assert ("#coinbonus" in negated) == (not pardoned)
+
+
+@pytest.mark.parametrize("policy", [{}, {"new_terms": "suggest"}])
+def test_a_short_budget_passes_over_the_hours_that_bots_have_taken(run, simulation, policy):
+    bots = crowd(3_000, ONSET + DAY, LAST, anyone, lambda c: f"{c.choice(WORDS)} {SEED}")
+    bots = [replace(post, text=f"{ADVERTS[n % 3]} {post.text}") for n, post in enumerate(bots)]
+    tracker = run([*simulation.posts, *bots], reads=300, **policy).finish()
+    assert tracker.outcome.health == "ended"
+    assert len(tracker.ids("all") & {post.id for post in bots}) < 0.4 * tracker.reads
