@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from console.bad_lines import BadLines
-from console.options import DEFAULT_STORE, StoreOption
+from console.options import (
+    DEFAULT_STORE,
+    SinceOption,
+    StoreOption,
+    TopicOption,
+    UntilOption,
+    period_of,
+)
 from knowledge.errors import InputError, SourceError
 from knowledge.location import store_of
 
@@ -79,7 +86,7 @@ def export_posts(
         Path | None,
         typer.Option("--out", "-o", dir_okay=False, help="The file. By default, standard output."),
     ] = None,
-    topic: Annotated[str | None, typer.Option(help="Needed if the store has several.")] = None,
+    topic: TopicOption = None,
     format_: Annotated[
         Format | None,
         typer.Option("--format", case_sensitive=False, help="By default, as the file is named."),
@@ -87,10 +94,8 @@ def export_posts(
     verdict: Annotated[
         Verdict, typer.Option(case_sensitive=False, help="Which posts.")
     ] = Verdict.DELIVERED,
-    since: Annotated[str | None, typer.Option(help="From this date or time, in UTC.")] = None,
-    until: Annotated[
-        str | None, typer.Option(help="Before this time, or to the end of this date.")
-    ] = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
     pseudonyms: Annotated[
         bool, typer.Option("--pseudonyms", help="Replace people with keyed pseudonyms.")
     ] = False,
@@ -103,13 +108,10 @@ def export_posts(
     from console.desk import topics
     from console.exports import Selection, export
     from knowledge.database import FILE_NAME, Database
-    from knowledge.dates import parse_end, parse_moment
     from knowledge.pseudonyms import KEY_FILE, Pseudonyms
 
     format_ = format_ or _format_named_by(out)
-    start, end = parse_moment(since) if since else None, parse_end(until) if until else None
-    if start is not None and end is not None and end <= start:
-        raise InputError("--until must be later than --since")
+    start, end = period_of(since, until)
     if out and out.resolve().name.startswith((FILE_NAME, KEY_FILE)):
         raise InputError(f"{out} is named like a store's own file: choose another --out")
     if format_ == Format.PARQUET and not out and sys.stdout.isatty():
@@ -117,7 +119,7 @@ def export_posts(
     with closing(Database(store, create=False)) as database:
         with database.read() as connection:
             selection = Selection(topics.find(connection, topic).name, verdict, start, end)
-        disguise = Pseudonyms.open(store, key_file) if pseudonyms or key_file else None
+        disguise = Pseudonyms.of(database, key_file) if pseudonyms or key_file else None
         count = export(database, selection, format_, out, disguise)
     what = "values" if format_ == Format.GEXF else "posts"
     print(f"Wrote {count:,} {what} of {selection.topic}.", file=sys.stderr)
