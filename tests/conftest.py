@@ -13,7 +13,6 @@ STORELESS = (
     "tests/test_dates.py",
     "tests/test_manual.py",
     "tests/test_policy.py",
-    "tests/crawler/test_command.py",  # `crawl --out` is always a folder
     "tests/crawler/test_extraction.py",
     "tests/crawler/test_fetcher.py",
     "tests/crawler/test_guard.py",
@@ -21,6 +20,11 @@ STORELESS = (
     "tests/engagement/test_rules.py",
     "tests/expiry/test_mentions.py",
     "tests/kafka/test_settings.py",
+    "tests/crawler/test_command.py",  # the store of `crawl` is always a folder
+    "tests/tracking/test_commands.py",  # so are those of `replay` and `demo`
+    # Whole replays that vary only the posts. The file's other tests store an attack's verdicts.
+    "tests/tracking/test_protection.py::test_an_attack_is_kept_out",
+    "tests/tracking/test_protection.py::test_a_real_crowd_is_no_attack",
 )
 
 
