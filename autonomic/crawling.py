@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from autonomic.chore import Chore
 from knowledge import journal, web_pages
 from knowledge.database import upsert
+from knowledge.plurals import counted
 from knowledge.policy import Policy
 from knowledge.query import DOMAIN
 from knowledge.records import Entry
@@ -109,7 +110,7 @@ def stale(web: Web, history: Sequence[Visit], held: Collection[str], now: float)
 def summary(visits: Sequence[Visit], *, by_model: bool) -> Entry:
     problems = Counter(visit.problem for visit in visits if visit.problem)
     read = len(visits) - problems.total()
-    reason = f"read {read:,} of {len(visits):,} pages"
+    reason = f"read {read:,} of {counted(len(visits), 'page')}"
     reason += ", judged by " + ("the topic's model" if by_model else "the example pages")
     if problems:
         cause, count = problems.most_common(1)[0]

@@ -104,8 +104,10 @@ def time_page(store: Path, repeats: int = REPEATS) -> Iterator[tuple[str, float,
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
-            [address] = re.findall(r"http://\S+", server.stdout.readline())
+            [link] = re.findall(r"http://\S+", server.stdout.readline())
+            address = link.partition("?")[0]
             with httpx.Client(base_url=address, trust_env=False, timeout=60) as client:
+                client.get(link)  # signs in
                 for path in (*(view.name for view in VIEWS if view.is_listed), *HARD_CASES):
                     before = cpu_seconds(server.pid)
                     replies = [client.get(path).raise_for_status() for _ in range(repeats)]

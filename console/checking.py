@@ -9,13 +9,13 @@ from dataclasses import replace
 from sqlalchemy import false
 
 from console.desk import caps
-from console.desk.wording import counted
 from console.preview import most_for_one, preview_of
 from knowledge.database import Database
 from knowledge.errors import TopictrackError
 from knowledge.kafka_settings import KafkaSink
 from knowledge.location import Location
 from knowledge.opening import open_for
+from knowledge.plurals import counted
 from knowledge.policy import Policy
 from knowledge.query import Clause, Query
 from knowledge.schema import metadata

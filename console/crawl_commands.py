@@ -10,6 +10,7 @@ import typer
 
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError
+from knowledge.plurals import counted
 
 if TYPE_CHECKING:
     from knowledge.database import Database
@@ -46,7 +47,6 @@ def crawl(
 
 
 def _crawl(database: "Database", starts: list[str], most: int, delay: float) -> None:
-    from console.desk.wording import counted
     from console.exports.writers import write_jsonl
     from managed.crawler.crawl import Brief, Crawl
     from managed.web.fetcher import Fetcher
@@ -99,7 +99,6 @@ def export_pages(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a topic's web pages as JSONL, in the order in which they were fetched."""
-    from console.desk.wording import counted
     from knowledge import web_pages
     from knowledge.database import Database
 

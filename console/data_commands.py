@@ -21,6 +21,7 @@ from console.options import (
 )
 from knowledge.errors import InputError, SourceError
 from knowledge.location import store_of
+from knowledge.plurals import counted
 
 if TYPE_CHECKING:
     from knowledge.database import Database
@@ -52,9 +53,11 @@ def import_posts(
 ) -> None:
     """Add a collection of your own to a topic."""
     gc.set_threshold(200_000)  # decoding JSON makes many objects, and no cycles worth looking for
+    from console import logs
     from knowledge.database import Database
     from knowledge.policy import topic_name
 
+    logs.silence()
     try:
         topic = topic_name(topic)
     except ValueError as fault:
@@ -77,7 +80,7 @@ def _import_file(database: "Database", topic: str, file: Path) -> bool:
         "given a longer id, as another post had theirs": tally["renamed"],
     }
     besides = "".join(f"; {count:,} {what}" for what, count in notes.items() if count)
-    print(f"{file}: {tally['read']:,} posts, {tally['added']:,} new to {topic}{besides}")
+    print(f"{file}: {counted(tally['read'], 'post')}, {tally['added']:,} new to {topic}{besides}")
     return bool(tally["read"] or tally["notices"])
 
 
@@ -121,8 +124,8 @@ def export_posts(
             selection = Selection(topics.find(connection, topic).name, verdict, start, end)
         disguise = Pseudonyms.of(database, key_file) if pseudonyms or key_file else None
         count = export(database, selection, format_, out, disguise)
-    what = "values" if format_ == Format.GEXF else "posts"
-    print(f"Wrote {count:,} {what} of {selection.topic}.", file=sys.stderr)
+    what = "value" if format_ == Format.GEXF else "post"
+    print(f"Wrote {counted(count, what)} of {selection.topic}.", file=sys.stderr)
 
 
 def _format_named_by(out: Path | None) -> Format:
@@ -140,19 +143,21 @@ def purge_posts(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Erase posts that their authors have deleted, and those past their retention period."""
+    from console import logs
     from knowledge.database import Database
     from knowledge.policy_file import load_policies
 
+    logs.silence()
     loaded = load_policies(policies)
     with closing(Database(store_of(loaded, store), create=False)) as database:
-        succeeded = [_purge_topic(database, policy) for policy in loaded]
+        succeeded = [_purge_topic(database, policy, loaded) for policy in loaded]
     if not all(succeeded):
         raise typer.Exit(1)
 
 
-def _purge_topic(database: "Database", policy: "Policy") -> bool:
+def _purge_topic(database: "Database", policy: "Policy", given: "list[Policy]") -> bool:
     from autonomic.track import account_of
-    from console.desk import topics
+    from console.desk import caps, topics
     from knowledge.policy import Purge
     from managed.purge import retain, sweep
     from managed.sources.sharing import open_on
@@ -170,6 +175,9 @@ def _purge_topic(database: "Database", policy: "Policy") -> bool:
     for name, settings in policy.sources.chosen.items():
         try:
             with closing(open_on(database, name, settings, time.time)) as source:
+                with database.read() as connection:
+                    if cap := caps.in_force(connection, given, source, time.time()):
+                        source.cap = cap.limit
                 if source.capabilities.lookup_size:
                     swept = sweep(database, source, account_of(policy, source), share, time.time)
                     print(f"{topic} on {name}: {swept}")

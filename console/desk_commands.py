@@ -19,6 +19,7 @@ from console.options import (
     period_of,
     reading,
 )
+from knowledge.plurals import counted
 
 UNHEALTHY = 3  # the exit code; 1 is an error, and 2 a mistyped command
 FOLLOW_SECONDS = 0.5
@@ -155,7 +156,6 @@ def stories(
     """Show a topic's sub-stories, each with its first post, and keywords that you could pin."""
     from console import terminal
     from console.desk.stories import OUT_OF_REACH, keywords, stories
-    from console.desk.wording import counted
 
     with reading(store, topic) as (connection, chosen):
         found, ranked = stories(connection, chosen.name, last), keywords(connection, chosen)

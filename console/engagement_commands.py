@@ -8,6 +8,7 @@ import typer
 from console.options import DEFAULT_STORE, JsonOption, StoreOption, TopicOption, reading
 from knowledge.errors import InputError
 from knowledge.location import Location
+from knowledge.plurals import counted
 
 
 def engagement(
@@ -25,7 +26,6 @@ def engagement(
     """List the watched posts and accounts, or write the series of their reactions."""
     from console import terminal
     from console.desk.engagement import watched
-    from console.desk.wording import counted
 
     if out:
         _write_series(store, topic, out, pseudonyms)
@@ -51,7 +51,6 @@ def engagement(
 
 def _write_series(store: Location, topic: str | None, out: Path, disguised: bool) -> None:
     from console.desk.engagement import FIELDS, records
-    from console.desk.wording import counted
     from console.exports import replacing, series, writers
     from knowledge.pseudonyms import Pseudonyms
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from autonomic.track import account_of
-from console.desk.wording import amount, counted
+from console.desk.wording import amount
 from knowledge.budget import Limit
 from knowledge.database import Database
 from knowledge.errors import InputError
 from knowledge.ledger import Account
+from knowledge.plurals import counted
 from knowledge.policy import Policy
 from knowledge.query import Query
 from knowledge.records import Cost

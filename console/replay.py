@@ -11,11 +11,11 @@ from sqlalchemy import Connection, func, select
 
 import daemon
 from console.bad_lines import BadLines
-from console.desk.wording import counted
 from console.exports import Selection, export, replacing
 from knowledge import ledger, schema
 from knowledge.database import Database
 from knowledge.errors import InputError
+from knowledge.plurals import counted
 from knowledge.policy import Policy
 from knowledge.records import Post
 from knowledge.times import iso

@@ -15,6 +15,7 @@ from console.computing import prepare_to_compute
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError
 from knowledge.location import store_of
+from knowledge.plurals import counted
 
 
 def spark(
@@ -57,7 +58,7 @@ def spark(
         counts = job.run(policy, database, started(), once=once, should_stop=stop.is_set)
     skipped = f" Bad lines skipped: {counts['bad_lines']:,}." if counts["bad_lines"] else ""
     print(
-        f"{counts['on_topic']:,} posts on the topic, of {counts['posts']:,} read. "
+        f"{counted(counts['on_topic'], 'post')} on the topic, of {counts['posts']:,} read. "
         f"They are in {settings.out}.{skipped}"
     )
 

@@ -8,6 +8,7 @@ import typer
 
 from knowledge.errors import InputError
 from knowledge.location import Location, store_of
+from knowledge.plurals import counted
 
 
 def copy_store(
@@ -36,6 +37,6 @@ def copy_store(
         key = origin.folder / KEY_FILE
         counts = copy(source, copied, {KEY_NAME: key.read_bytes().hex()} if key.exists() else {})
     print(
-        f"Copied {counts['topics']:,} topics and {counts['posts']:,} posts, "
+        f"Copied {counted(counts['topics'], 'topic')} and {counted(counts['posts'], 'post')}, "
         f"{sum(counts.values()):,} rows in all, to {goal}."
     )

@@ -9,7 +9,8 @@ import orjson
 from console.desk.decisions import Decision
 from console.desk.posts import HeldPost
 from console.desk.status import Status
-from console.desk.wording import Moment, amount, counted, harmless, interval
+from console.desk.wording import Moment, amount, harmless, interval
+from knowledge.plurals import counted
 from knowledge.times import HOUR, iso
 
 if TYPE_CHECKING:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+from knowledge.plurals import counted
 from knowledge.times import DAY, Span
 
 Unit = Literal["reads", "dollars"]
@@ -29,5 +30,5 @@ class Limit:
         return Span(first.timestamp(), (first + timedelta(days=32)).replace(day=1).timestamp())
 
     def __str__(self) -> str:
-        amount = f"${self.amount:,.2f}" if self.unit == "dollars" else f"{self.amount:,.0f} reads"
+        amount = f"${self.amount:,.2f}" if self.unit == "dollars" else counted(self.amount, "read")
         return f"{amount} in all" if self.per == "total" else f"{amount} a {self.per}"

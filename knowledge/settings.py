@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from knowledge.budget import Limit, Period
 
@@ -27,6 +27,11 @@ class Budget(Section):
     per: Period = Field(
         default="total", description="Each UTC `day`, each UTC calendar `month`, or in `total`."
     )
+
+    @field_validator("dollars", mode="before")
+    @classmethod
+    def _without_sign(cls, given: Any) -> Any:
+        return given.removeprefix("$") if isinstance(given, str) else given
 
     @model_validator(mode="after")
     def _has_one_unit(self) -> Self:

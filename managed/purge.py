@@ -17,6 +17,7 @@ from knowledge.erasure import erase, expire
 from knowledge.errors import SourceError
 from knowledge.expiry_store import archives_of
 from knowledge.ledger import ROUNDING, Account
+from knowledge.plurals import counted
 from knowledge.policy import Policy, Purge
 from knowledge.records import Cost, Entry
 from knowledge.schema import posts, verdicts
@@ -33,7 +34,7 @@ class Swept(NamedTuple):
 
     def __str__(self) -> str:
         rest = "" if self.complete else "; the next sweep goes on from there"
-        return f"checked {self.checked:,} posts and erased {self.erased:,}{rest}"
+        return f"checked {counted(self.checked, 'post')} and erased {self.erased:,}{rest}"
 
 
 def retain(database: Database, policy: Policy, now: float) -> list[str]:
@@ -42,11 +43,14 @@ def retain(database: Database, policy: Policy, now: float) -> list[str]:
     with database.write() as connection:
         holders = (topic, *archives_of(connection, topic))
         if days := policy.retention_days:
-            lost["posts"] = sum(expire(connection, holder, days, now) for holder in holders)
+            lost["post"] = sum(expire(connection, holder, days, now) for holder in holders)
         if web and web.retention_days:
             oldest = now - web.retention_days * DAY
-            lost["pages"] = web_pages.expire(connection, holders, web.named, oldest)
-        said = {what: f"{n:,} {what} were past the retention period" for what, n in lost.items()}
+            lost["page"] = web_pages.expire(connection, holders, web.named, oldest)
+        said = {
+            what: f"{counted(n, what)} {'was' if n == 1 else 'were'} past the retention period"
+            for what, n in lost.items()
+        }
         entries = [Entry("expired", said[what]) for what in lost if lost[what]]
         journal.record(connection, topic, "", now, entries)
     return list(said.values())

@@ -225,8 +225,8 @@ def test_import_and_export_as_a_user_runs_them(tmp_path):
     (tmp_path / "b.csv").write_text("id,date,text\n1,2024-01-02,another with the same id")
     done = run("import", "a.csv", "b.csv", "a.csv", "b.csv", "--topic", "mine")
     assert "a.csv, line 3 skipped: 'never' is not a date" in done.stderr
-    assert "a.csv: 1 posts, 1 new to mine; 1 malformed" in done.stdout
-    assert "b.csv: 1 posts, 0 new" in done.stdout
+    assert done.stdout.startswith("a.csv: 1 post, 1 new to mine; 1 malformed")
+    assert "b.csv: 1 post, 0 new" in done.stdout
     found = [json.loads(line) for line in run("export").stdout.splitlines()]
     assert [post["text"] for post in found] == ["first", "another with the same id"]
     assert {(p["source"], p["relevant"], p["score"]) for p in found} == {("import", True, None)}

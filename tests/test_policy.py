@@ -136,3 +136,7 @@ def test_two_files_cannot_share_a_topic(tmp_path):
 def test_code_needs_no_source_and_no_end():
     policy = Policy(topic="t", seeds=("#A",), budget=Budget(reads=10))
     assert (policy.seeds, policy.sources.chosen) == (("#a",), {})
+
+
+def test_dollars_may_have_their_sign(load):
+    assert load("seeds: a\nbudget: {dollars: $300, per: month}").budget.dollars == 300

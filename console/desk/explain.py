@@ -9,10 +9,11 @@ from console.desk import decisions, posts, steering, terms
 from console.desk.posts import HeldPost
 from console.desk.terms import Term
 from console.desk.topics import Topic
-from console.desk.wording import Moment, counted
+from console.desk.wording import Moment
 from knowledge import schema
 from knowledge.bans import is_banned
 from knowledge.errors import InputError
+from knowledge.plurals import counted
 from knowledge.query import Clause, spell
 
 MOST_DECISIONS = 30

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from console.desk.wording import Moment, counted, interval
+from console.desk.wording import Moment, interval
+from knowledge.plurals import counted
 from knowledge.records import Estimate
 from knowledge.schema import labels, quality, tracks
 

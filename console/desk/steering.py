@@ -8,11 +8,11 @@ from sqlalchemy import Connection, select
 
 from console.desk import decisions, posts, reach, terms
 from console.desk.topics import Topic
-from console.desk.wording import counted
 from console.typed_policy import typed_policy
 from knowledge import journal, orders, schema
 from knowledge.bans import is_banned
 from knowledge.errors import InputError
+from knowledge.plurals import counted
 from knowledge.policy import Policy
 from knowledge.query import Clause, spell
 from knowledge.records import Entry

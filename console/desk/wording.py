@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Self
 
 from console.exports.writers import printable
+from knowledge.plurals import counted
 from knowledge.records import Estimate
 from knowledge.times import iso
 
@@ -30,10 +31,6 @@ class Moment(float):
 
 def harmless(text: str) -> str:
     return printable(_OVERRIDES.sub("", text))
-
-
-def counted(count: float, noun: str, plural: str = "") -> str:
-    return f"{count:,.0f} {noun if round(count) == 1 else plural or f'{noun}s'}"
 
 
 def amount(value: float, unit: str) -> str:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from console.desk.quality import Quality
 from console.desk.terms import Term
 from console.desk.volume import Series
-from console.desk.wording import Moment, counted
+from console.desk.wording import Moment
+from knowledge.plurals import counted
 from knowledge.times import DAY, HOUR, MINUTE, Span
 from knowledge.watches import Reading
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from console.desk import wording
 from console.review import charts
+from knowledge.plurals import counted
 
 STATIC = Path(__file__).with_name("static")
 _SOURCE_NAMES = {"replay": "a replayed stream", "jetstream": "Bluesky's Jetstream", "vk": "VK"}
@@ -34,7 +35,7 @@ def templates(disguise: Callable[[str], str] = str) -> Environment:
     environment.filters.update(
         number="{:,.0f}".format,
         percent="{:.0%}".format,
-        counted=wording.counted,
+        counted=counted,
         amount=wording.amount,
         interval=wording.interval,
         source_name=lambda source: _SOURCE_NAMES.get(source, source.capitalize()),

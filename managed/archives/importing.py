@@ -12,6 +12,7 @@ from sqlalchemy import Connection, literal, select
 
 from knowledge import erasure, journal, schema
 from knowledge.database import Database, insert
+from knowledge.plurals import counted
 from knowledge.postgres import batches
 from knowledge.posts import POST_FIELDS, storable
 from knowledge.query import Searchable
@@ -48,7 +49,8 @@ def import_file(
                 ids = [*deleted[platform], *erasure.noted(connection, platform)]
                 tally["erased"] += erasure.erase(connection, platform, ids, now)
             if tally["added"] or tally["erased"]:
-                reason = f"added {tally['added']:,} posts from a file, erased {tally['erased']:,}"
+                added = counted(tally["added"], "post")
+                reason = f"added {added} from a file, erased {tally['erased']:,}"
                 journal.record(connection, topic, SOURCE, now, [Entry("imported", reason)])
     return tally
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from knowledge import service_state
 from knowledge.database import Database
 from knowledge.errors import TemporaryError
+from knowledge.plurals import counted
 from knowledge.source_state import shared_count
 from knowledge.times import HOUR, MINUTE
 from managed.formats import moment_from
@@ -137,7 +138,8 @@ class Pacer:
         return min(max(moment.seconds - self._clock(), 1), HOUR) if moment else None
 
     def _limited(self, seconds: float) -> TemporaryError:
-        message = f"{self._source}: the rate limit allows another request in {seconds:.0f} seconds."
+        wait = counted(seconds, "second")
+        message = f"{self._source}: the rate limit allows another request in {wait}."
         return TemporaryError(message, retry_after=seconds)
 
 

@@ -50,7 +50,7 @@ def test_exports_and_pseudonyms_are_the_same_after_a_copy(tmp_path, url, topictr
     policy.write_text(f'seeds: ["#flood"]\nstore:\n  url: {url}\n')
     topictrack("import", file, "--topic", "flood", "--store", folder)
     before = topictrack("export", "--pseudonyms", "--store", folder)
-    assert "1 topics and 9 posts" in topictrack("copy-store", folder, policy)
+    assert "1 topic and 9 posts" in topictrack("copy-store", folder, policy)
     monkeypatch.setenv("TOPICTRACK_STORE", url)
     assert "@user_" in before
     assert topictrack("export", "--pseudonyms") == before

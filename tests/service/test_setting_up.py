@@ -153,3 +153,20 @@ def test_a_bad_address_for_alerts_is_refused_without_being_shown(check, monkeypa
         with pytest.raises(InputError, match="Address 1") as refusal:
             check("x")
         assert "hunter2" not in str(refusal.value)
+
+
+def test_purge_keeps_to_the_cap_of_another_topic(stack, tmp_path, database):
+    posts = steady(time.time() - DAY, time.time(), HOUR)
+    double = stack.enter_context(DOUBLES["x"](posts, time.time))
+    x = double.settings(tmp_path)
+    other = policy_of("other", sources={"x": x | {"cap": {"dollars": 0.5}}})
+    with database.write() as connection:
+        tracks.begin(connection, other, "x", "x", "x", time.time())
+    held = [{"id": double.id_of(one), "text": "a", "created_at": iso(0)} for one in posts]
+    notes = {"edit_history_tweet_ids": [], "author_id": "1"}
+    (tmp_path / "posts.json").write_text(json.dumps({"data": [one | notes for one in held]}))
+    command("import", tmp_path / "posts.json", "--topic", "flood", "--store", database.folder)
+    file = tmp_path / "flood.yaml"
+    file.write_text(json.dumps({"seeds": ["#flood"], "sources": {"x": x}}))
+    command("purge", file, "--store", database.folder)
+    assert double.meter.dollars == pytest.approx(0.05)  # a sweep's tenth of the cap

@@ -279,5 +279,5 @@ def test_the_command_runs_until_sigterm_and_follows_the_store(tmp_path, database
         finally:
             process.kill()
     assert process.returncode == 0
-    assert said.startswith("1 posts on the topic, of 2 read.")
+    assert said.startswith("1 post on the topic, of 2 read.")
     assert [(record["id"], record["clause"]) for record in job.written()] == [("2", "from:7")]
