@@ -20,6 +20,7 @@ from knowledge.times import DAY
 
 ADOPTION_MARGIN = 0.15  # over the yield at which a clause is retired, so that none flickers
 MARGIN_A_DOUBLING = 0.1
+FEWEST_VOICES = 4  # for a clause that has brought nothing yet: a pasted tag has many posts
 MOST_CLAUSES = 40
 MOST_NEGATIONS = 6
 RECENT_HOURS = 12
@@ -83,8 +84,11 @@ def _is_worth_adopting(seen: Observation, surveyed: Survey, paced: Pace, found: 
     if record.adopted_at is not None:
         return _recent_yield(found) >= bar and not _is_spent(seen, found)
     if found.margin.observed.sum() < 1:  # so far it costs nothing, and its time may come
-        shared = surveyed.scores[found.margin.shared]
-        return bool(found.precision >= 0.5 and len(shared) >= 3 and shared.mean() >= DOUBTFUL)
+        shared = found.margin.shared
+        is_used = surveyed.reference.says[shared].sum() >= FEWEST_VOICES
+        return bool(
+            found.precision >= 0.5 and is_used and surveyed.scores[shared].mean() >= DOUBTFUL
+        )
     is_sure = bool(record.covered) and len(found.margin.rows) > 0 and not needs_larger_sample(found)
     return is_sure and found.precision >= bar and found.gain >= least_gain(surveyed, paced)
 
