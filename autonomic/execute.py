@@ -22,6 +22,7 @@ from knowledge import clauses, journal, outbox, posts, tracks
 from knowledge.clauses import ClauseRecord
 from knowledge.corpus import Floats
 from knowledge.errors import BudgetError, QueryRefusedError
+from knowledge.plurals import counted
 from knowledge.records import Entry, Verdict
 from knowledge.times import iso
 
@@ -110,7 +111,10 @@ class Execute:
             reason = "; ".join(f"{e.event} {e.subject}: {e.reason}" for e in why)
             version = clauses.add_version(connection, *track.name, now, query, reason)
             details = {"version": version, "query": " OR ".join(query)}
-            entries = [*entries, Entry("query changed", f"{len(query)} clauses", details=details)]
+            entries = [
+                *entries,
+                Entry("query changed", counted(len(query), "clause"), details=details),
+            ]
         journal.record(connection, *track.name, now, entries)
 
     def _changed_verdicts(

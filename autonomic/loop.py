@@ -23,6 +23,7 @@ from autonomic.strategies import STRATEGIES
 from autonomic.track import Track
 from knowledge import journal, schema, service_state, tracks, troubles
 from knowledge.errors import PermanentError, SourceError, TemporaryError
+from knowledge.plurals import counted
 from knowledge.records import Entry
 from knowledge.secrets import redact
 from knowledge.times import HOUR, MINUTE, iso
@@ -151,7 +152,9 @@ class Loop:
             self._troubles = self._troubles.then(now, trouble)
             status["cycled_at"] = now
         elif memory.failures and (track.answers or outcome.wait != 0):
-            entries = [Entry("source recovered", f"after {memory.failures} failed attempts")]
+            entries = [
+                Entry("source recovered", f"after {counted(memory.failures, 'failed attempt')}")
+            ]
             memory = replace(memory, failures=0)
         due = None if outcome.wait is None else now + outcome.wait
         self._due_at = due or now + LONGEST_PARKED

@@ -9,6 +9,7 @@ import numpy as np
 
 from autonomic.analyze import Analysis
 from autonomic.observation import Observation
+from knowledge.plurals import counted
 from knowledge.query import kind_of
 from knowledge.records import Entry
 from knowledge.times import DAY
@@ -49,7 +50,7 @@ def _is_dormant(seen: Observation, analysis: Analysis) -> bool:
 def _attack(seen: Observation, analysis: Analysis) -> Iterator[tuple[str, Entry]]:
     held = int(np.sum(analysis.threats.reasons > 0))
     if held:  # told again each time that it doubles
-        reason = f"{held} posts ride the seed without being about the topic; they are kept apart"
+        reason = f"{counted(held, 'post')} on the seed, and not about the topic, kept apart"
         yield f"attack {held.bit_length()}", Entry("quarantined", reason, details={"posts": held})
 
 

@@ -14,6 +14,7 @@ from autonomic.observation import Observation
 from autonomic.pacing import Pace, pace
 from autonomic.reading import pack, reads
 from autonomic.steering import steer
+from knowledge.plurals import counted
 from knowledge.times import DAY, HOUR
 
 # A strategy's part in planning: the changes to the query, and the requests that inform them.
@@ -123,11 +124,16 @@ def _summary(seen: Observation, paced: Pace, actions: list[Action]) -> tuple[str
         return "degraded", "precision stayed under the policy's floor: reading only seeds and pins"
     if seen.memory.dormant:
         return "idle", "the topic has died down: polling rarely"
-    counts = {
-        "counting {} queries": sum(isinstance(action, Tally) for action in actions),
-        "reading {} windows": sum(isinstance(action, Read) for action in actions),
-        "changing {} clauses": sum(isinstance(action, Change) for action in actions),
-    }
-    doing = ", ".join(phrase.format(count) for phrase, count in counts.items() if count)
+    kinds = (
+        ("counting", Tally, "query", "queries"),
+        ("reading", Read, "window", "windows"),
+        ("changing", Change, "clause", "clauses"),
+    )
+    doing = ", ".join(
+        f"{verb} {counted(count, *nouns)}"
+        for verb, kind, *nouns in kinds
+        if (count := sum(isinstance(action, kind) for action in actions))
+    )
+    query = f"{counted(len(seen.active), 'clause')} in the query"
     sampling = f", sampling {paced.fraction:.0%}" if paced.is_scarce else ""
-    return "ok", f"{doing or 'up to date'}; {len(seen.active)} clauses in the query{sampling}"
+    return "ok", f"{doing or 'up to date'}; {query}{sampling}"

@@ -15,6 +15,7 @@ from autonomic.opinions import Opinions
 from autonomic.survey import Survey
 from knowledge.clauses import TRAFFIC
 from knowledge.corpus import Floats, Mask
+from knowledge.plurals import counted
 from knowledge.records import Estimate
 from knowledge.times import iso
 
@@ -95,7 +96,7 @@ def assess(
         * widen
         * hidden_factor
     )
-    note = "" if voices >= FEW_VOICES else f"{THIN}: only {voices:.0f} distinct posts"
+    note = "" if voices >= FEW_VOICES else f"{THIN}: only {counted(voices, 'distinct post')}"
     if seen.corpus.since and not note:
         note = f"of the posts since {iso(seen.corpus.since)}"
     precision, recall = hits / delivered.sum(), hits / (hits + missed) / (1 + unseen)
