@@ -73,8 +73,7 @@ class Observation:
 
     def query(self, *clauses: Clause, without: tuple[str, ...] = ()) -> Query:
         """The clauses under the policy's filters."""
-        reposts = self.policy.reposts
-        reposts = self.can.read_price == 0 if reposts is None else reposts
+        reposts = self.can.reads_reposts(self.policy.reposts)
         return Query(clauses, without, self.policy.languages, reposts)
 
     def bans(self, clause: Clause) -> bool:

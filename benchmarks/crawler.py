@@ -26,12 +26,12 @@ import typer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from knowledge.database import Database
+from knowledge.urls import typed_url
 from managed.crawler.crawl import Brief, Crawl
 from managed.crawler.explorer import Explorer
 from managed.crawler.ranking import WEIGHTS, standings
 from managed.web.extraction import Document, Link, extract
 from managed.web.fetcher import Fetcher
-from managed.web.urls import typed_url
 
 DATA = Path(__file__).parents[2] / "shared/data/pages.jsonl.gz"
 app = typer.Typer(help=__doc__, add_completion=False)

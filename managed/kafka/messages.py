@@ -12,9 +12,9 @@ import orjson
 from knowledge.errors import InputError
 from knowledge.records import Post
 from managed.archives import rows
-from managed.formats import Json, Parsed, UnreadableError, bluesky, mastodon, read_each, vk, x
+from managed.formats import Json, Parsed, UnreadableError, read_each
+from managed.formats.known import format_of
 
-FORMATS = {format_.PLATFORM: format_ for format_ in (x, bluesky, mastodon, vk)}
 Name = tuple[str, str]  # a post's platform and id
 
 
@@ -62,7 +62,7 @@ def read_any(messages: Iterable[bytes | None]) -> tuple[Parsed, list[Name]]:
             if post := plain.usual(item):
                 found.posts.append(post)
                 continue
-            known = next((one for one in FORMATS.values() if one.recognises(item)), None)
+            known = format_of(item)
             parsed = (known or plain).parse(item)
             found.posts += parsed.posts
             found.unreadable += parsed.unreadable

@@ -7,15 +7,15 @@ from knowledge.database import Database
 from knowledge.errors import PermanentError
 from knowledge.source_settings import KafkaSettings
 from knowledge.times import HOUR, MINUTE
-from managed.formats import bluesky
+from managed.formats import bluesky, decoded
+from managed.formats.known import FORMATS
 from managed.kafka.feed import Feed
-from managed.kafka.messages import FORMATS, Plain
+from managed.kafka.messages import Plain
 from managed.sources.base import ALL_KINDS, Capabilities
 from managed.sources.buffered import BufferedSource
 from managed.sources.capabilities import LIKE
 from managed.sources.pacing import Clock
 from managed.sources.stretch import Stretch
-from managed.sources.transport import decoded
 
 
 class KafkaSource(BufferedSource):

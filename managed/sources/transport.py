@@ -11,7 +11,7 @@ import httpx
 
 from knowledge.errors import PermanentError, TemporaryError
 from knowledge.secrets import redact
-from managed.formats import decoded as decoded
+from managed.formats import decoded
 
 USER_AGENT = "topictrack"
 MOST_BYTES = 32 * 2**20

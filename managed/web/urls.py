@@ -3,10 +3,6 @@
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from knowledge.urls import typed_url
-
-__all__ = ["host_of", "is_on", "origin_of", "typed_url"]
-
 
 def origin_of(url: str) -> str:
     """The scheme, host and port of an address that `resolved` returned."""
