@@ -111,6 +111,9 @@ def _refusal(reply: Reply) -> SourceError | None:
         return PermanentError(f"x: the account has no credit left to spend ({said}).")
     if reply.status == 429:
         return None
+    if reply.status == 400 and ("start_time" in said or "end_time" in said):
+        # No fault of the query: the machine has slept since it asked the time, or its clock is off.
+        return TemporaryError(f"x: the window was refused ({said}). Check this machine's clock.")
     if reply.status == 400:
         return QueryRefusedError(f"x: the request was refused ({said}).")
     if reply.status == 401 or (reply.status == 403 and body):

@@ -97,6 +97,8 @@ def test_a_version_that_an_edit_replaced_is_gone(connect):
         ("x", problem(403, "spend-cap-reached"), PermanentError),
         ("x", problem(403, "client-forbidden"), PermanentError),
         ("x", problem(400, "invalid-request"), QueryRefusedError),
+        ("x", problem(400, "invalid-request", "Invalid 'start_time'"), TemporaryError),
+        ("x", problem(400, "invalid-request", "Invalid 'end_time'"), TemporaryError),
         ("x", Answer(503, b""), TemporaryError),
         ("bluesky", Answer(400, {"error": "BadQueryString"}), QueryRefusedError),
         ("bluesky", Answer(400, {"error": "AccountTakedown"}), PermanentError),
