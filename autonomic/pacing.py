@@ -25,7 +25,6 @@ RUNNING_STORY_AGE = 30 * DAY
 
 @dataclass(frozen=True)
 class Pace:
-    least_yield: float
     fraction: float  # of the wanted posts that the budget reaches; above 1 when some is to spare
     wanted: dict[str, Floats]  # by clause: 1 in the hours that are worth reading, otherwise 0
     volume: Floats  # wanted posts by hour
@@ -67,7 +66,7 @@ def _pace_at(seen: Observation, surveyed: Survey, bar: float) -> Pace:
     demand = (float(unread.sum() + to_come), float((gain.sum() + 0.5) / (volume.sum() + 1)))
     left = _share_of_purse(seen, demand, bar)
     if left >= demand[0]:
-        return Pace(bar, left / max(demand[0], 1e-9) + 1e-9, wanted, volume, unread, demand)
+        return Pace(left / max(demand[0], 1e-9) + 1e-9, wanted, volume, unread, demand)
     # Fill every day to one level, as water would, and keep that level for the hours to come.
     # However little is forecast, the days ahead keep a page now and then.
     whole = seen.purse.left + sum(seen.purse.spent.values())
@@ -77,7 +76,7 @@ def _pace_at(seen: Observation, surveyed: Survey, bar: float) -> Pace:
         level = (low + high) / 2
         needed = owed(timeline, volume, unread, level).sum() + max(level * to_come, kept)
         low, high = (level, high) if needed <= left else (low, level)
-    return Pace(bar, low, wanted, volume, unread, demand)
+    return Pace(low, wanted, volume, unread, demand)
 
 
 def owed(timeline: Timeline, volume: Floats, unread: Floats, level: float) -> Floats:
