@@ -19,12 +19,12 @@ from knowledge.errors import InputError
 from knowledge.expiry_settings import Rules
 from knowledge.kafka_settings import KafkaSink
 from knowledge.query import Clause, term_from
-from knowledge.settings import Budget, Section
+from knowledge.settings import Budget, Section, switched
 from knowledge.source_settings import Sources, Variable
 from knowledge.spark_settings import Spark
 from knowledge.store_settings import Store
 from knowledge.watch_settings import Watch, watch_in_policy
-from knowledge.web_settings import Web, web_in_policy
+from knowledge.web_settings import Web
 
 __all__ = ["Alerts", "Budget", "Policy", "Purge", "topic_name"]
 
@@ -136,7 +136,7 @@ class Policy(Section):
     retention_days: float | None = Field(
         default=None, gt=0, description="Erase posts this many days after they were collected."
     )
-    purge: Purge | None = Field(
+    purge: Annotated[Purge | None, BeforeValidator(switched)] = Field(
         default=None, description="Sweep regularly for posts that their authors have deleted."
     )
     watch: Annotated[Watch | None, WrapValidator(watch_in_policy)] = Field(
@@ -145,7 +145,7 @@ class Policy(Section):
     discovery: bool = Field(
         default=True, description="Whether to look for sub-stories and their keywords."
     )
-    web: Annotated[Web | None, BeforeValidator(web_in_policy)] = Field(
+    web: Annotated[Web | None, BeforeValidator(switched)] = Field(
         default=None, description="Follow links to web pages on the topic."
     )
     outdated: Rules = Field(default=(), description="Rules for posts and pages that have expired.")
@@ -188,8 +188,3 @@ class Policy(Section):
         if both := sorted(set(banned) & {*info.data.get("seeds", ()), *pinned}):
             raise ValueError(f"{both[0]!r} is also a seed or pinned: remove it from one place")
         return banned
-
-    @field_validator("purge", mode="before")
-    @classmethod
-    def _switched(cls, given: Any) -> Any:
-        return Purge() if given is True else None if given is False else given

@@ -1,7 +1,7 @@
 """A policy's `web` section."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
@@ -47,8 +47,3 @@ class Web(Section):
     @property
     def follows_posts(self) -> bool:
         return not self.named if self.from_posts is None else self.from_posts
-
-
-def web_in_policy(given: Any) -> Any:
-    """`web: true` stands for the defaults."""
-    return Web() if given is True else None if given is False else given
