@@ -10,18 +10,18 @@ from queue import Empty, SimpleQueue
 
 import structlog
 
-from autonomic.chore import Workplace
-from autonomic.discovering import Discovering
+from autonomic.chores.base import Workplace
+from autonomic.chores.discovering import Discovering
 from autonomic.loop import Loop, Outcome
 from autonomic.service.roster import Roster
 from autonomic.service.schedule import Schedule
 from autonomic.service.symptoms import breakdown
 from autonomic.track import Track
-from knowledge.database import Database
 from knowledge.errors import InputError, TopictrackError
-from knowledge.location import Location, store_of
-from knowledge.opening import open_for
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
+from knowledge.store.database import Database
+from knowledge.store.location import Location, store_of
+from knowledge.store.opening import open_for
 from managed import systemd
 from managed.clock import VirtualClock
 from managed.lock import only_one

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from knowledge.clauses import ClauseRecord
 from knowledge.query import Query
 from knowledge.records import Entry
+from knowledge.store.clauses import ClauseRecord
+from knowledge.store.tracks import Memory
 from knowledge.times import Span
-from knowledge.tracks import Memory
 
 PRICING, PROBE, CENSUS, POLL, BACKFILL = "pricing", "probe", "census", "poll", "backfill"
 

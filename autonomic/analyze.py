@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 import networkx as nx
 import numpy as np
 
-from autonomic.census import inclusion_weights, reconcile
-from autonomic.guard import Threats, inspect
+from autonomic.analysis.census import inclusion_weights, reconcile
+from autonomic.analysis.guard import Threats, inspect
+from autonomic.analysis.opinions import Opinions, combine, consult
+from autonomic.analysis.proposals import Proposal, graph_of, propose
+from autonomic.analysis.quality import Quality, assess
+from autonomic.analysis.survey import SEED_TRUST, Survey, survey, with_priced
 from autonomic.observation import Observation
-from autonomic.opinions import Opinions, combine, consult
-from autonomic.proposals import Proposal, graph_of, propose
-from autonomic.quality import Quality, assess
-from autonomic.survey import SEED_TRUST, Survey, survey, with_priced
-from knowledge.corpus import Floats, Mask
+from knowledge.language.corpus import Floats, Mask
 
 STILL_HOPEFUL = 0.1  # a priced clause is appraised anew while its precision is above this
 

@@ -13,17 +13,17 @@ from sqlalchemy import Connection
 
 from autonomic import fetching
 from autonomic.actions import Change, Gap, Plan, Read, Request, Tally
+from autonomic.analysis.guard import REASONS
+from autonomic.analysis.quality import Quality
 from autonomic.analyze import Analysis
-from autonomic.guard import REASONS
 from autonomic.observation import Observation
-from autonomic.quality import Quality
 from autonomic.track import Track
-from knowledge import clauses, journal, outbox, posts, tracks
-from knowledge.clauses import ClauseRecord
-from knowledge.corpus import Floats
 from knowledge.errors import BudgetError, QueryRefusedError
+from knowledge.language.corpus import Floats
 from knowledge.plurals import counted
 from knowledge.records import Entry, Verdict
+from knowledge.store import clauses, journal, outbox, posts, tracks
+from knowledge.store.clauses import ClauseRecord
 from knowledge.times import iso
 
 SCORE_STEP = 0.1  # smaller changes wait until the loop rests, so that few rows are written

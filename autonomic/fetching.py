@@ -13,15 +13,16 @@ from sqlalchemy import Connection
 
 from autonomic.actions import CENSUS, Read, Tally
 from autonomic.track import Track
-from knowledge import clauses, erasure, journal, posts, purchases, times, tracks
-from knowledge.clauses import ClauseRecord, Count
+from knowledge import times
 from knowledge.errors import TemporaryError
-from knowledge.posts import Catch
 from knowledge.query import Clause, Query, Searchable
 from knowledge.records import Cost, Entry, Post
 from knowledge.secrets import redact
+from knowledge.store import clauses, erasure, journal, posts, purchases, tracks
+from knowledge.store.clauses import ClauseRecord, Count
+from knowledge.store.posts import Catch
+from knowledge.store.tracks import Census
 from knowledge.times import DAY, Span, iso
-from knowledge.tracks import Census
 from managed.sources.base import Page
 
 KEPT_CENSUSES = 20

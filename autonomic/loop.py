@@ -14,18 +14,19 @@ import structlog
 from sqlalchemy import Connection, select
 
 from autonomic.analyze import Analysis
-from autonomic.backlog import with_backlog
 from autonomic.execute import Execute
 from autonomic.monitor import Monitor
 from autonomic.observation import Observation
 from autonomic.plan import plan
+from autonomic.planning.backlog import with_backlog
 from autonomic.strategies import STRATEGIES
 from autonomic.track import Track
-from knowledge import journal, schema, service_state, tracks, troubles
+from knowledge import troubles
 from knowledge.errors import PermanentError, SourceError, TemporaryError
 from knowledge.plurals import counted
 from knowledge.records import Entry
 from knowledge.secrets import redact
+from knowledge.store import journal, schema, service_state, tracks
 from knowledge.times import HOUR, MINUTE, iso
 from knowledge.troubles import Troubles
 

@@ -7,11 +7,11 @@ from sqlalchemy import Connection
 
 from autonomic.observation import Observation, Purse
 from autonomic.track import Track
-from knowledge import orders, stories, surroundings, watches
-from knowledge.corpus import LENT, CorpusBuilder
-from knowledge.posts import Catch
+from knowledge.language.corpus import LENT, CorpusBuilder
 from knowledge.query import Clause
 from knowledge.records import Post
+from knowledge.store import orders, stories, surroundings, watches
+from knowledge.store.posts import Catch
 from knowledge.times import DAY, HOUR, MINUTE, Span
 
 WORKING_SET = 20_000  # older posts keep their last verdict, so that a cycle's cost is bounded

@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from knowledge.bans import is_banned
-from knowledge.clauses import SEED, ClauseRecord
-from knowledge.corpus import Corpus
-from knowledge.orders import Label, Order
-from knowledge.policy import Policy
+from knowledge.language.corpus import Corpus
+from knowledge.policies.policy import Policy
 from knowledge.query import Clause, Query, can_be_typed
-from knowledge.schema import LONGEST_KEY
+from knowledge.store.clauses import SEED, ClauseRecord
+from knowledge.store.orders import Label, Order
+from knowledge.store.schema import LONGEST_KEY
+from knowledge.store.tracks import Memory
 from knowledge.times import Span
-from knowledge.tracks import Memory
 from managed.sources.base import Capabilities
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from autonomic.actions import CENSUS, Action, Change, Plan, Read, Tally
 from autonomic.analyze import Analysis
-from autonomic.mending import mend
-from autonomic.noticing import notice
 from autonomic.observation import Observation
-from autonomic.pacing import Pace, pace
-from autonomic.reading import pack, reads
-from autonomic.steering import steer
+from autonomic.planning.mending import mend
+from autonomic.planning.noticing import notice
+from autonomic.planning.pacing import Pace, pace
+from autonomic.planning.reading import pack, reads
+from autonomic.planning.steering import steer
 from knowledge.plurals import counted
 from knowledge.times import DAY, HOUR
 

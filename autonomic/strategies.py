@@ -11,20 +11,20 @@ from typing import NamedTuple
 import numpy as np
 
 from autonomic.actions import Action, Change
+from autonomic.analysis.census import inclusion_weights, reconcile
+from autonomic.analysis.guard import Threats
+from autonomic.analysis.survey import survey
 from autonomic.analyze import Analysis, analyze
-from autonomic.census import inclusion_weights, reconcile
-from autonomic.evolving import adopt, evolve
-from autonomic.exploring import explore
-from autonomic.guard import Threats
-from autonomic.mending import protect
 from autonomic.observation import Observation
-from autonomic.pacing import Pace
 from autonomic.plan import Evolve
-from autonomic.survey import survey
-from knowledge.clauses import ClauseRecord
-from knowledge.corpus import Floats
-from knowledge.lexicon import is_stop_word
+from autonomic.planning.evolving import adopt, evolve
+from autonomic.planning.exploring import explore
+from autonomic.planning.mending import protect
+from autonomic.planning.pacing import Pace
+from knowledge.language.corpus import Floats
+from knowledge.language.lexicon import is_stop_word
 from knowledge.query import Clause, kind_of
+from knowledge.store.clauses import ClauseRecord
 from managed.classifiers.naive_bayes import NaiveBayes
 
 FIRST_TERMS = 10

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from knowledge import clauses, tracks
-from knowledge.clauses import TRAFFIC, ClauseRecord
-from knowledge.database import Database
 from knowledge.errors import TemporaryError
-from knowledge.ledger import Account
-from knowledge.policy import Policy
-from knowledge.posts import Catch
+from knowledge.policies.policy import Policy
 from knowledge.query import Clause
+from knowledge.store import clauses, tracks
+from knowledge.store.clauses import TRAFFIC, ClauseRecord
+from knowledge.store.database import Database
+from knowledge.store.ledger import Account
+from knowledge.store.posts import Catch
+from knowledge.store.tracks import Memory
 from knowledge.times import DAY
-from knowledge.tracks import Memory
 from managed.sources.base import Source
 
 

@@ -13,8 +13,8 @@ from functools import partial
 from typing import Any
 from unittest.mock import patch
 
-from autonomic import calibration
-from autonomic.guard import Threats
+from autonomic.analysis import calibration
+from autonomic.analysis.guard import Threats
 from benchmarks import calibrate
 from benchmarks.scenarios import Figures, Scenario, each, print_means, scenarios
 from benchmarks.tracking import run
@@ -32,11 +32,11 @@ EVIDENCE = {
 # What each step's function is replaced by.
 STEPS: dict[str, dict[str, Callable[..., Any]]] = {
     "nothing": {},
-    "seed's words": {"autonomic.proposals._from_seeds": lambda *_: ()},
-    "graph": {"autonomic.proposals._from_graph": lambda *_: ()},
+    "seed's words": {"autonomic.analysis.proposals._from_seeds": lambda *_: ()},
+    "graph": {"autonomic.analysis.proposals._from_graph": lambda *_: ()},
     "conjunctions": {"networkx.Graph.add_edge": lambda *_, **__: None},
-    "negations": {"autonomic.evolving._narrowed": lambda *_: None},
-    "quiet probes": {"autonomic.exploring._quiet_probes": lambda *_: ()},
+    "negations": {"autonomic.planning.evolving._narrowed": lambda *_: None},
+    "quiet probes": {"autonomic.planning.exploring._quiet_probes": lambda *_: ()},
     "guard": {"autonomic.analyze.inspect": lambda seen, *_: Threats.none(len(seen.corpus))},
 }
 

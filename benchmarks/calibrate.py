@@ -1,4 +1,4 @@
-"""Fit the weights in autonomic/calibration.json, on topics that the yardstick does not use.
+"""Fit autonomic/analysis/calibration.json, on topics that the yardstick does not use.
 
 The weights steer what the tracker reads, and so what they are fitted on. Each round therefore runs
 the tracker with the last round's weights, and adds what it met to the sample.
@@ -17,12 +17,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from autonomic import calibration
-from autonomic.evidence import Features
+from autonomic.analysis import calibration
+from autonomic.analysis.evidence import Features
+from autonomic.analysis.opinions import verdict_features
 from autonomic.loop import Loop
-from autonomic.opinions import verdict_features
 from benchmarks.scenarios import Scenario, quietly, scenarios, track, truth_of
-from knowledge.corpus import Floats, Mask, Rows
+from knowledge.language.corpus import Floats, Mask, Rows
 from knowledge.times import DAY
 
 Weights = dict[str, dict[str, float]]

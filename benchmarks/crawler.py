@@ -25,7 +25,7 @@ import orjson
 import typer
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from knowledge.database import Database
+from knowledge.store.database import Database
 from knowledge.urls import typed_url
 from managed.crawler.crawl import Brief, Crawl
 from managed.crawler.explorer import Explorer

@@ -18,9 +18,9 @@ from sqlalchemy import Connection, Table, func, select
 
 from benchmarks.data import TOPICTRACK, run
 from console.review.views import VIEWS
-from knowledge import clauses, schema
-from knowledge.database import Database
 from knowledge.query import Clause
+from knowledge.store import clauses, schema
+from knowledge.store.database import Database
 from knowledge.times import DAY, MINUTE
 
 DAYS = 90

@@ -16,10 +16,10 @@ from sqlalchemy import select
 from autonomic.loop import Loop
 from benchmarks.scenarios import YARDSTICK, Scenario, quietly, scenarios, track, yardstick
 from console.exports import Selection, records
-from knowledge import posts, schema
-from knowledge.database import Database
-from knowledge.posts import Catch
 from knowledge.records import Post, Verdict
+from knowledge.store import posts, schema
+from knowledge.store.database import Database
+from knowledge.store.posts import Catch
 from managed.discovery.stream import Stream
 
 STORIES_IN_A_STREAM = 8

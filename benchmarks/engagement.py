@@ -13,9 +13,9 @@ from typing import Annotated, NamedTuple
 import orjson
 import typer
 
+from knowledge.policies.watch import Watch
+from knowledge.store.watches import Reading
 from knowledge.times import DAY, HOUR, MINUTE
-from knowledge.watch_settings import Watch
-from knowledge.watches import Reading
 from managed.engagement.rules import first_wait, next_wait
 
 CASCADES = Path(__file__).parents[2] / "shared" / "data" / "cascades.jsonl.gz"

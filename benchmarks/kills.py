@@ -22,10 +22,10 @@ from sqlalchemy import func, select
 import daemon
 from autonomic.service.schedule import Schedule
 from console import logs
-from knowledge import ledger, schema
-from knowledge.database import Database
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.records import Post
+from knowledge.store import ledger, schema
+from knowledge.store.database import Database
 from knowledge.times import HOUR, MINUTE, iso
 from tests.doubles import DOUBLES
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 import daemon
-from knowledge import schema
-from knowledge.database import Database
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.query import Query
 from knowledge.records import Post
+from knowledge.store import schema
+from knowledge.store.database import Database
 from knowledge.times import DAY, HOUR, Span, iso
 from managed.clock import VirtualClock
 from managed.sources import simulated

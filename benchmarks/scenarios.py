@@ -23,13 +23,13 @@ from threadpoolctl import threadpool_limits
 import daemon
 from autonomic.loop import Loop
 from console.exports import Selection, records
-from knowledge import ledger
-from knowledge.corpus import Mask
-from knowledge.database import Database
 from knowledge.dates import parse_moment
-from knowledge.policy import Budget, Policy
+from knowledge.language.corpus import Mask
+from knowledge.policies.policy import Budget, Policy
 from knowledge.query import term_from
-from knowledge.schema import posts
+from knowledge.store import ledger
+from knowledge.store.database import Database
+from knowledge.store.schema import posts
 from managed.archives import read_posts
 from managed.clock import VirtualClock
 from managed.sources.capabilities import LIKE

@@ -16,7 +16,8 @@ from unittest.mock import patch
 import numpy as np
 from sqlalchemy import func, select
 
-from autonomic import analyze, opinions
+from autonomic import analyze
+from autonomic.analysis import opinions
 from autonomic.loop import Loop
 from benchmarks.scenarios import (
     Figures,
@@ -28,8 +29,8 @@ from benchmarks.scenarios import (
     track,
     truth_of,
 )
-from knowledge import schema
 from knowledge.dates import parse_moment
+from knowledge.store import schema
 
 LABELS = 50
 WRONG_TERM = "birthday"  # common in any traffic, and in none of the topics

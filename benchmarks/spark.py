@@ -16,8 +16,8 @@ from autonomic.loop import Loop
 from benchmarks.scenarios import Figures, Scenario, each, print_means, quietly, scenarios, track
 from console.exports import Selection, records
 from knowledge.dates import parse_moment
-from knowledge.policy import THRESHOLDS
-from knowledge.spark_settings import Spark
+from knowledge.policies.policy import THRESHOLDS
+from knowledge.policies.spark import Spark
 from knowledge.times import HOUR
 from managed.archives import read_posts
 from managed.discovery.lemmas import Lemmatiser

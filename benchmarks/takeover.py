@@ -23,14 +23,14 @@ from sqlalchemy import func, select
 import daemon
 from benchmarks.kills import FastClock, FastSchedule
 from console import logs
-from knowledge import ledger, schema
-from knowledge.database import Database
-from knowledge.location import Location, Server
-from knowledge.policy import Policy
-from knowledge.postgres import leases, locks
+from knowledge.policies.policy import Policy
 from knowledge.records import Post
-from knowledge.schema import service_state
-from knowledge.share import LAST_HOLDER
+from knowledge.store import ledger, schema
+from knowledge.store.database import Database
+from knowledge.store.location import Location, Server
+from knowledge.store.postgres import leases, locks
+from knowledge.store.schema import service_state
+from knowledge.store.share import LAST_HOLDER
 from knowledge.times import HOUR, MINUTE, iso
 from tests.doubles import DOUBLES
 from tests.postgres.relay import Relay

@@ -10,15 +10,15 @@ from sqlalchemy import false
 
 from console.desk import caps
 from console.preview import most_for_one, preview_of
-from knowledge.database import Database
 from knowledge.errors import TopictrackError
-from knowledge.kafka_settings import KafkaSink
-from knowledge.location import Location
-from knowledge.opening import open_for
 from knowledge.plurals import counted
-from knowledge.policy import Policy
+from knowledge.policies.kafka import KafkaSink
+from knowledge.policies.policy import Policy
 from knowledge.query import Clause, Query
-from knowledge.schema import metadata
+from knowledge.store.database import Database
+from knowledge.store.location import Location
+from knowledge.store.opening import open_for
+from knowledge.store.schema import metadata
 from managed.alerts import addresses_in
 from managed.sources.base import Source
 from managed.sources.sharing import Key, agreed_settings, key_of, open_on

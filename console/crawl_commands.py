@@ -13,7 +13,7 @@ from knowledge.errors import InputError
 from knowledge.plurals import counted
 
 if TYPE_CHECKING:
-    from knowledge.database import Database
+    from knowledge.store.database import Database
 
 TOPIC = "crawl"  # under which a crawl's own store keeps its pages
 PAGES_FILE = "pages.jsonl"
@@ -33,7 +33,7 @@ def crawl(
     ] = 1.0,
 ) -> None:
     """Find web pages like the start pages. Run it again to resume, or to go further."""
-    from knowledge.database import FILE_NAME, Database
+    from knowledge.store.database import FILE_NAME, Database
     from knowledge.urls import typed_url
     from managed.lock import only_one
 
@@ -73,7 +73,7 @@ def _crawl(database: "Database", starts: list[str], most: int, delay: float) -> 
 
 
 def _fetched_before(database: "Database", starts: list[str]) -> int:
-    from knowledge import web_pages
+    from knowledge.store import web_pages
 
     with database.read() as connection:
         history = web_pages.history(connection, TOPIC)
@@ -99,8 +99,8 @@ def export_pages(
     store: StoreOption = DEFAULT_STORE,
 ) -> None:
     """Write a topic's web pages as JSONL, in the order in which they were fetched."""
-    from knowledge import web_pages
-    from knowledge.database import Database
+    from knowledge.store import web_pages
+    from knowledge.store.database import Database
 
     if out and not out.name.lower().endswith((".jsonl", ".ndjson")):
         raise InputError("pages are written as JSONL: end --out with .jsonl")
@@ -118,7 +118,7 @@ def export_pages(
 def _write(database: "Database", topic: str, out: Path | None) -> int:
     from console.exports import replacing
     from console.exports.writers import write_jsonl
-    from knowledge import web_pages
+    from knowledge.store import web_pages
 
     opened = replacing(out) if out else nullcontext(sys.stdout.buffer)
     with database.read() as connection, opened as file:

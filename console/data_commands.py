@@ -20,12 +20,12 @@ from console.options import (
     period_of,
 )
 from knowledge.errors import InputError, SourceError
-from knowledge.location import store_of
 from knowledge.plurals import counted
+from knowledge.store.location import store_of
 
 if TYPE_CHECKING:
-    from knowledge.database import Database
-    from knowledge.policy import Policy
+    from knowledge.policies.policy import Policy
+    from knowledge.store.database import Database
 
 
 class Format(StrEnum):
@@ -54,8 +54,8 @@ def import_posts(
     """Add a collection of your own to a topic."""
     gc.set_threshold(200_000)  # decoding JSON makes many objects, and no cycles worth looking for
     from console import logs
-    from knowledge.database import Database
-    from knowledge.policy import topic_name
+    from knowledge.policies.policy import topic_name
+    from knowledge.store.database import Database
 
     logs.silence()
     try:
@@ -110,8 +110,8 @@ def export_posts(
     """Write a topic's posts as JSONL, CSV, Parquet or ids, or its graph as GEXF."""
     from console.desk import topics
     from console.exports import Selection, export
-    from knowledge.database import FILE_NAME, Database
     from knowledge.pseudonyms import KEY_FILE, Pseudonyms
+    from knowledge.store.database import FILE_NAME, Database
 
     format_ = format_ or _format_named_by(out)
     start, end = period_of(since, until)
@@ -144,8 +144,8 @@ def purge_posts(
 ) -> None:
     """Erase posts that their authors have deleted, and those past their retention period."""
     from console import logs
-    from knowledge.database import Database
-    from knowledge.policy_file import load_policies
+    from knowledge.policies.file import load_policies
+    from knowledge.store.database import Database
 
     logs.silence()
     loaded = load_policies(policies)
@@ -158,7 +158,7 @@ def purge_posts(
 def _purge_topic(database: "Database", policy: "Policy", given: "list[Policy]") -> bool:
     from autonomic.track import account_of
     from console.desk import caps, topics
-    from knowledge.policy import Purge
+    from knowledge.policies.policy import Purge
     from managed.purge import retain, sweep
     from managed.sources.sharing import open_on
 

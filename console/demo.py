@@ -14,10 +14,10 @@ import daemon
 from console import logs
 from console.desk.wording import Moment
 from console.exports import Selection, records
-from knowledge import ledger, schema
-from knowledge.database import FILE_NAME, Database
 from knowledge.errors import InputError
-from knowledge.policy import Budget, Policy
+from knowledge.policies.policy import Budget, Policy
+from knowledge.store import ledger, schema
+from knowledge.store.database import FILE_NAME, Database
 from managed.clock import VirtualClock
 from managed.sources import simulated
 from managed.sources.replay import ReplaySource

@@ -35,7 +35,7 @@ def status(
     from console import terminal
     from console.desk import topics
     from console.desk.status import status
-    from knowledge.database import Database
+    from knowledge.store.database import Database
     from managed.lock import is_tracker_running
 
     with closing(Database(store, create=False)) as database, database.read() as connection:
@@ -79,7 +79,7 @@ def log(
 
     from console import terminal
     from console.desk import decisions, topics
-    from knowledge.database import Database
+    from knowledge.store.database import Database
 
     start, end = period_of(since, until)
     events = [name.strip().lower() for name in event or ()]

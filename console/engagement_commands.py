@@ -7,8 +7,8 @@ import typer
 
 from console.options import DEFAULT_STORE, JsonOption, StoreOption, TopicOption, reading
 from knowledge.errors import InputError
-from knowledge.location import Location
 from knowledge.plurals import counted
+from knowledge.store.location import Location
 
 
 def engagement(

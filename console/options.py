@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from knowledge.errors import InputError
-from knowledge.location import DEFAULT_FOLDER, Location
+from knowledge.store.location import DEFAULT_FOLDER, Location
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -48,7 +48,7 @@ def period_of(since: str | None, until: str | None) -> tuple[float | None, float
 @contextmanager
 def reading(store: Location, topic: str | None) -> Iterator[tuple["Connection", "Topic"]]:
     from console.desk import topics
-    from knowledge.database import Database
+    from knowledge.store.database import Database
 
     with closing(Database(store, create=False)) as database, database.read() as connection:
         yield connection, topics.find(connection, topic)

@@ -14,12 +14,12 @@ import typer
 
 from console.options import DEFAULT_STORE, AnyTopicOption, JsonOption, StoreOption
 from knowledge.errors import InputError, TopictrackError
-from knowledge.location import store_of
+from knowledge.store.location import store_of
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
 
-    from knowledge.expiry_reports import Report
+    from knowledge.store.expiry_reports import Report
     from managed.expiry.files import Located, OnSkip
     from managed.expiry.verdicts import Judgement
 
@@ -152,8 +152,8 @@ def expire(
     """Run policies' `outdated` rules on the store now, without waiting for their schedule."""
     from console.desk import topics
     from console.logs import configure
-    from knowledge.database import Database
-    from knowledge.policy_file import load_policies
+    from knowledge.policies.file import load_policies
+    from knowledge.store.database import Database
     from managed.expiry.runs import run_rule
 
     configure()
@@ -191,8 +191,8 @@ def expiry_report(
 ) -> None:
     """Show what the runs of `outdated` rules found and did."""
     from console import terminal
-    from knowledge.database import Database
-    from knowledge.expiry_reports import report_of, reports_of
+    from knowledge.store.database import Database
+    from knowledge.store.expiry_reports import report_of, reports_of
 
     with closing(Database(store, create=False)) as database, database.read() as connection:
         if number:
@@ -210,7 +210,7 @@ def expiry_report(
 
 def _show(connection: "Connection", report: "Report", json: bool) -> None:
     from console import terminal
-    from knowledge.expiry_reports import findings_of
+    from knowledge.store.expiry_reports import findings_of
 
     findings = findings_of(connection, report)
     if json:

@@ -11,14 +11,14 @@ from sqlalchemy import select
 from autonomic.track import account_of
 from console.desk.wording import amount
 from knowledge.budget import Limit
-from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.ledger import Account
 from knowledge.plurals import counted
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.query import Query
 from knowledge.records import Cost
-from knowledge.schema import tracks
+from knowledge.store.database import Database
+from knowledge.store.ledger import Account
+from knowledge.store.schema import tracks
 from knowledge.times import DAY, HOUR, MINUTE, Span, iso
 from managed.sources.base import Source
 

@@ -12,12 +12,12 @@ from sqlalchemy import Connection, func, select
 import daemon
 from console.bad_lines import BadLines
 from console.exports import Selection, export, replacing
-from knowledge import ledger, schema
-from knowledge.database import Database
 from knowledge.errors import InputError
 from knowledge.plurals import counted
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.records import Post
+from knowledge.store import ledger, schema
+from knowledge.store.database import Database
 from knowledge.times import iso
 from managed.archives import read_posts
 from managed.clock import VirtualClock

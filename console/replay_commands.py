@@ -64,8 +64,8 @@ def replay(
     from console.replay import replay
     from console.typed_policy import typed_policy
     from knowledge.dates import parse_moment
-    from knowledge.policy import Budget
-    from knowledge.policy_file import load_policy
+    from knowledge.policies.file import load_policy
+    from knowledge.policies.policy import Budget
 
     if not seed and not policy:
         raise InputError("give a --seed, in quotes so that the shell keeps its #: --seed '#tag'")

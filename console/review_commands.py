@@ -31,7 +31,7 @@ def review(
     from console import logs
     from console.review.guard import Guard
     from console.review.server import serve
-    from knowledge.database import Database
+    from knowledge.store.database import Database
 
     guard = Guard.for_address(host, name or [], token_file)
     logs.configure()

@@ -11,7 +11,7 @@ import typer
 from console.computing import prepare_to_compute
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError
-from knowledge.location import store_of
+from knowledge.store.location import store_of
 
 POLICIES = "Policy files, or folders of them."
 Seeds = Annotated[
@@ -48,7 +48,7 @@ def run(
     prepare_to_compute()
     from console import logs
     from console.starting import policy_from
-    from knowledge.policy_file import load_policies
+    from knowledge.policies.file import load_policies
 
     load = (
         partial(load_policies, policies) if policies else [policy_from(seeds or [], mastodon)].copy
@@ -89,7 +89,7 @@ def check(
 ) -> None:
     """Validate policies, store and credentials, and preview each topic's volume and cost."""
     from console.checking import check_all
-    from knowledge.policy_file import load_policies
+    from knowledge.policies.file import load_policies
 
     if not check_all(load_policies(policies), store, preview=preview):
         raise typer.Exit(1)

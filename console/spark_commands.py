@@ -14,8 +14,8 @@ import typer
 from console.computing import prepare_to_compute
 from console.options import DEFAULT_STORE, StoreOption
 from knowledge.errors import InputError
-from knowledge.location import store_of
 from knowledge.plurals import counted
+from knowledge.store.location import store_of
 
 
 def spark(
@@ -32,8 +32,8 @@ def spark(
     prepare_to_compute()
     from console import logs
     from console.desk import topics
-    from knowledge.database import Database
-    from knowledge.policy_file import load_policy
+    from knowledge.policies.file import load_policy
+    from knowledge.store.database import Database
 
     policy = load_policy(policy_file)
     if not (settings := policy.spark):

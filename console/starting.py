@@ -10,7 +10,7 @@ from string import Template
 
 from console.typed_policy import typed_policy
 from knowledge.errors import InputError
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.query import kind_of
 
 UNIT = "topictrack.service"

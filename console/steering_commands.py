@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from console.options import DEFAULT_STORE, JsonOption, StoreOption, TopicOption, reading
-from knowledge.location import Location
+from knowledge.store.location import Location
 
 if TYPE_CHECKING:
-    from knowledge.database import Database
+    from knowledge.store.database import Database
 
 ClauseArgument = Annotated[
     str, typer.Argument(help="In quotes. A space means AND, and a minus NOT: 'flood -football'.")
@@ -26,7 +26,7 @@ _ANSWERS = {"y": "yes", "n": "no", "s": "skip", "b": "back", "q": "quit"}
 @contextmanager
 def _opened(store: Location) -> Iterator["Database"]:
     from console import logs
-    from knowledge.database import Database
+    from knowledge.store.database import Database
 
     logs.silence()
     with closing(Database(store, create=False)) as database:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from knowledge.errors import InputError
-from knowledge.location import Location, store_of
 from knowledge.plurals import counted
+from knowledge.store.location import Location, store_of
 
 
 def copy_store(
@@ -18,10 +18,10 @@ def copy_store(
     ],
 ) -> None:
     """Copy a SQLite store into PostgreSQL, whole or not at all. The folder stays as it is."""
-    from knowledge.database import Database
-    from knowledge.policy_file import load_policies
-    from knowledge.postgres.copying import copy
+    from knowledge.policies.file import load_policies
     from knowledge.pseudonyms import KEY_FILE, KEY_NAME
+    from knowledge.store.database import Database
+    from knowledge.store.postgres.copying import copy
     from managed.lock import only_one
 
     origin, goal = Location.parse(folder), Location.parse(target)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from knowledge.errors import InputError
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 
 
 def typed_policy(settings: Mapping[str, object], **options: str) -> Policy:

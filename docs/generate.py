@@ -14,9 +14,9 @@ import typer
 from pydantic.fields import FieldInfo
 
 from console.main import app
-from knowledge.policy import Policy
-from knowledge.settings import Section
-from knowledge.source_settings import SourceSettings
+from knowledge.policies.policy import Policy
+from knowledge.policies.section import Section
+from knowledge.policies.sources import SourceSettings
 
 DOCS = Path(__file__).parent
 START, END = "<!-- Written by `make docs`, from the code. -->", "<!-- End of `make docs`. -->"

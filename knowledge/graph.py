@@ -7,8 +7,8 @@ joins two values that share posts. Only the strongest values are kept.
 import networkx as nx
 import numpy as np
 
-from knowledge.corpus import Corpus, Floats
-from knowledge.lexicon import is_stop_word
+from knowledge.language.corpus import Corpus, Floats
+from knowledge.language.lexicon import is_stop_word
 from knowledge.query import kind_of
 
 MOST_VALUES = 120

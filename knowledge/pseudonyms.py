@@ -9,11 +9,11 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Self
 
-from knowledge import service_state
-from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.location import Location
 from knowledge.query import AUTHOR
+from knowledge.store import service_state
+from knowledge.store.database import Database
+from knowledge.store.location import Location
 
 KEY_FILE = "pseudonyms.key"
 KEY_NAME = "key of pseudonyms"

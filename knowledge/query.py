@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 import regex
 
-from knowledge import text
 from knowledge.errors import InputError
+from knowledge.language import text
 from knowledge.records import Post
 
 AUTHOR, DOMAIN = "from:", "url:"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from knowledge.text import looks_like_repost
+from knowledge.language.text import looks_like_repost
 
 
 @dataclass(frozen=True, slots=True)

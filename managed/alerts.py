@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
-from knowledge import service_state
-from knowledge.database import Database
 from knowledge.errors import InputError, LeaseError
-from knowledge.policy import Alerts as AlertSettings
+from knowledge.policies.policy import Alerts as AlertSettings
 from knowledge.secrets import is_given, read_secret, redact, remember
-from knowledge.share import Share
+from knowledge.store import service_state
+from knowledge.store.database import Database
+from knowledge.store.share import Share
 
 Addresses = Mapping[str, Any]  # Apprise objects, by a digest of their URL
 Problems = dict[str, str]  # by subject

@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection
 
 from knowledge.errors import InputError
-from knowledge.postgres import locks
+from knowledge.store.postgres import locks
 
 ATTEMPTS = 10
 LOCK_FILE = "tracker.lock"

@@ -10,9 +10,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import Select, func, literal, select
 
-from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.schema import gaps, spend, tracks, volumes
+from knowledge.store.database import Database
+from knowledge.store.schema import gaps, spend, tracks, volumes
 from managed.alerts import Alerts
 
 

@@ -18,14 +18,15 @@ from scipy.special import expit, logit
 from sklearn.feature_extraction.text import CountVectorizer
 from sqlalchemy import Connection, select
 
-from knowledge import clauses, orders, text
 from knowledge.bans import is_banned
-from knowledge.corpus import LENT, CorpusBuilder, Floats, Mask
-from knowledge.lexicon import Lexicon
-from knowledge.policy import Policy
+from knowledge.language import text
+from knowledge.language.corpus import LENT, CorpusBuilder, Floats, Mask
+from knowledge.language.lexicon import Lexicon
+from knowledge.policies.policy import Policy
 from knowledge.query import Clause, Query, Searchable, kind_of
 from knowledge.records import Post
-from knowledge.schema import labels, posts, tracks, verdicts
+from knowledge.store import clauses, orders
+from knowledge.store.schema import labels, posts, tracks, verdicts
 from knowledge.times import Span
 from managed.classifiers import CLASSIFIERS
 from managed.classifiers.base import Classifier

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, select
 
-from knowledge import journal, schema, web_pages
-from knowledge.database import Database
-from knowledge.erasure import erase, expire
 from knowledge.errors import SourceError
-from knowledge.expiry_store import archives_of
-from knowledge.ledger import ROUNDING, Account
 from knowledge.plurals import counted
-from knowledge.policy import Policy, Purge
+from knowledge.policies.policy import Policy, Purge
 from knowledge.records import Cost, Entry
-from knowledge.schema import posts, verdicts
+from knowledge.store import journal, schema, web_pages
+from knowledge.store.database import Database
+from knowledge.store.erasure import erase, expire
+from knowledge.store.expiry_store import archives_of
+from knowledge.store.ledger import ROUNDING, Account
+from knowledge.store.schema import posts, verdicts
 from knowledge.times import DAY
 from managed.sources.base import Source
 

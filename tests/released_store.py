@@ -6,7 +6,7 @@ from contextlib import closing
 from alembic import command, config
 from sqlalchemy import JSON, Boolean, Double, Integer, LargeBinary, MetaData, create_engine, text
 
-from knowledge.database import FILE_NAME, MIGRATIONS
+from knowledge.store.database import FILE_NAME, MIGRATIONS
 
 TEXTS = ("plain", "", "São Paulo 洪水 🌊", "a\0b", "\ufdd0\ufdd1\0", "tab\t \\N \\. \r\n'%s\"")
 DOCUMENTS = ({}, [], [[1.5, 2**53]], {"text": TEXTS}, "text")

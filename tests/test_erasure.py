@@ -7,14 +7,14 @@ import pytest
 from sqlalchemy import select
 
 from console.data_commands import purge_posts
-from knowledge import ledger, posts, schema, web_pages
 from knowledge.budget import Limit
-from knowledge.database import Database
-from knowledge.erasure import erase, expire
 from knowledge.errors import TemporaryError
-from knowledge.expiry_store import open_archive
-from knowledge.policy import Policy, Purge
+from knowledge.policies.policy import Policy, Purge
 from knowledge.records import Cost, Post
+from knowledge.store import ledger, posts, schema, web_pages
+from knowledge.store.database import Database
+from knowledge.store.erasure import erase, expire
+from knowledge.store.expiry_store import open_archive
 from knowledge.times import DAY
 from managed.archives.importing import import_file
 from managed.purge import is_due, retain, sweep

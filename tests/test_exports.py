@@ -13,11 +13,12 @@ import pytest
 
 from console.data_commands import Format, Verdict, export_posts, import_posts
 from console.exports import replacing
-from knowledge import posts, records, schema
-from knowledge.database import Database
-from knowledge.erasure import erase
+from knowledge import records
 from knowledge.errors import InputError
 from knowledge.pseudonyms import Pseudonyms
+from knowledge.store import posts, schema
+from knowledge.store.database import Database
+from knowledge.store.erasure import erase
 from knowledge.times import DAY
 
 START = datetime(2024, 3, 1, tzinfo=UTC).timestamp()

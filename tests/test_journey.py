@@ -13,7 +13,7 @@ import pytest
 from typer.testing import CliRunner
 
 from console.main import app
-from knowledge.database import Database
+from knowledge.store.database import Database
 from knowledge.times import DAY, iso
 from managed.sources import simulated
 from tests.doubles import DOUBLES

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from console.main import app
 from docs.generate import current_pages
-from knowledge.policy_file import load_policy
+from knowledge.policies.file import load_policy
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

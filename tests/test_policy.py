@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from knowledge.errors import InputError
-from knowledge.policy import Budget, Policy
-from knowledge.policy_file import load_policies, load_policy
+from knowledge.policies.file import load_policies, load_policy
+from knowledge.policies.policy import Budget, Policy
 
 ROOT = Path(__file__).parent.parent
 

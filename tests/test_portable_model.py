@@ -8,12 +8,12 @@ from dataclasses import replace
 
 import pytest
 
-from knowledge import posts, schema
-from knowledge.database import Database
-from knowledge.erasure import erase
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.query import Searchable
 from knowledge.records import Post, Verdict
+from knowledge.store import posts, schema
+from knowledge.store.database import Database
+from knowledge.store.erasure import erase
 from knowledge.times import DAY, iso
 from managed.discovery.lemmas import Lemmatiser
 from managed.portable_model import PortableModel

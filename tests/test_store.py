@@ -9,9 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from knowledge.database import FILE_NAME, Database
 from knowledge.errors import InputError
-from knowledge.schema import metadata
+from knowledge.store.database import FILE_NAME, Database
+from knowledge.store.schema import metadata
 from managed.sources.mastodon_numbers import Numbers
 from tests.released_store import contents, triggers, write_released
 

@@ -3,13 +3,13 @@
 import hashlib
 from dataclasses import replace
 
-from autonomic.chore import Chore, Workplace
+from autonomic.chores.base import Chore, Workplace
 from autonomic.loop import LONGEST_PARKED, Loop, Outcome
 from autonomic.service import symptoms
 from autonomic.service.schedule import Job, Turns
 from autonomic.track import Track
-from knowledge import service_state
 from knowledge.errors import TemporaryError, TopictrackError
+from knowledge.store import service_state
 from knowledge.times import MINUTE, iso
 from managed.sources.sharing import SharedSource
 

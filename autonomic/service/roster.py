@@ -10,19 +10,19 @@ import structlog
 from sqlalchemy import case, func, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from autonomic.chore import Workplace
-from autonomic.chores import CHORES
+from autonomic.chores.base import Workplace
+from autonomic.chores.registry import CHORES
 from autonomic.service import symptoms
 from autonomic.service.jobs import ChoreJob, TrackJob
 from autonomic.service.schedule import Errand, Schedule, Turns
-from knowledge import journal, schema, tracks
-from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.policy import Policy
-from knowledge.postgres.leases import Lease
+from knowledge.policies.policy import Policy
+from knowledge.policies.sources import SourceSettings
 from knowledge.records import Entry
-from knowledge.share import LeasedShare, Share
-from knowledge.source_settings import SourceSettings
+from knowledge.store import journal, schema, tracks
+from knowledge.store.database import Database
+from knowledge.store.postgres.leases import Lease
+from knowledge.store.share import LeasedShare, Share
 from knowledge.times import MINUTE
 from managed.alerts import Alerts, Route, addresses_in
 from managed.sources.sharing import Key, SharedSource, agreed_settings, key_of

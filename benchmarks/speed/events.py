@@ -19,7 +19,7 @@ from websockets.frames import Frame, Opcode
 from websockets.sync.server import ServerConnection, serve
 
 from benchmarks.scenarios import YARDSTICK, yardstick
-from knowledge.text import tokens
+from knowledge.language.text import tokens
 from knowledge.times import MINUTE, iso
 from managed.formats.bluesky import POSTS
 from managed.sources.stretch import MICRO

@@ -20,11 +20,11 @@ import daemon
 from autonomic.loop import Loop
 from benchmarks.speed.events import START, Stream, compose, corpus, served, topics
 from benchmarks.speed.targets import against
-from knowledge import schema
-from knowledge.database import Database
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
+from knowledge.policies.sources import JetstreamSettings
 from knowledge.query import Query
-from knowledge.source_settings import JetstreamSettings
+from knowledge.store import schema
+from knowledge.store.database import Database
 from knowledge.times import Span, iso
 from managed.clock import VirtualClock
 from managed.sources.base import Page

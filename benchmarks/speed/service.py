@@ -13,8 +13,8 @@ from benchmarks.data import TOPICTRACK
 from benchmarks.desk import cpu_seconds
 from benchmarks.month import live_through
 from benchmarks.speed.targets import against
-from knowledge.database import Database
-from knowledge.schema import tracks
+from knowledge.store.database import Database
+from knowledge.store.schema import tracks
 from tests.doubles import DOUBLES
 
 DAYS = 10

@@ -12,12 +12,12 @@ from sqlalchemy import Connection, select
 
 from console.desk import topics
 from console.desk.topics import Topic
-from knowledge import ledger
 from knowledge.budget import Limit, Unit
-from knowledge.schema import tracks
+from knowledge.store import ledger
+from knowledge.store.schema import tracks
 
 if TYPE_CHECKING:
-    from knowledge.policy import Policy
+    from knowledge.policies.policy import Policy
     from managed.sources.base import Source
 
 

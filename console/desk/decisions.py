@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, func, or_, select
 
 from console.desk.wording import Moment
-from knowledge.schema import journal
+from knowledge.store.schema import journal
 
 # The steps by which the loop explores. They outnumber its decisions many times.
 ROUTINE = ("proposed", "counted", "probed", "query changed", "labelled")

@@ -9,9 +9,18 @@ from sqlalchemy import Connection, select
 from console.desk.topics import Topic
 from console.desk.wording import Moment
 from knowledge.pseudonyms import Pseudonyms
-from knowledge.schema import posts, readings, watches
+from knowledge.store.schema import posts, readings, watches
+from knowledge.store.watches import (
+    ACCOUNT,
+    ENDED,
+    NAMED,
+    PASSED,
+    WITH_POSTS,
+    Reading,
+    Watched,
+    series,
+)
 from knowledge.times import iso
-from knowledge.watches import ACCOUNT, ENDED, NAMED, PASSED, WITH_POSTS, Reading, Watched, series
 
 FIGURES = ("comments", "reposts", "likes")
 FIELDS = ("platform", "id", "posted_at", "at", *FIGURES)

@@ -10,11 +10,11 @@ from console.desk.posts import HeldPost
 from console.desk.terms import Term
 from console.desk.topics import Topic
 from console.desk.wording import Moment
-from knowledge import schema
 from knowledge.bans import is_banned
 from knowledge.errors import InputError
 from knowledge.plurals import counted
 from knowledge.query import Clause, spell
+from knowledge.store import schema
 
 MOST_DECISIONS = 30
 _ADDRESS = re.compile(r"(?:https?|at)://\S+")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from knowledge import schema
 from knowledge.query import Clause
+from knowledge.store import schema
 
 
 @dataclass(frozen=True, slots=True)

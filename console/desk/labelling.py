@@ -6,12 +6,12 @@ from sqlalchemy import Connection, func, select
 
 from console.desk import posts, volume
 from console.desk.posts import HeldPost
-from knowledge import journal, schema
-from knowledge.database import upsert
 from knowledge.errors import InputError
-from knowledge.posts import NEWEST_FIRST
 from knowledge.records import Entry
-from knowledge.schema import labels, verdicts
+from knowledge.store import journal, schema
+from knowledge.store.database import upsert
+from knowledge.store.posts import NEWEST_FIRST
+from knowledge.store.schema import labels, verdicts
 from knowledge.times import HOUR
 
 USES = ("random", "chosen")

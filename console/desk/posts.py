@@ -9,10 +9,10 @@ from sqlalchemy import Connection, Row, Select, select, text, tuple_
 
 from console.desk.wording import Moment
 from console.exports.selection import Selection
-from knowledge.posts import NEWEST_FIRST, post_from
+from knowledge.language.text import fold, tokens, without_cut_end, words_of
 from knowledge.query import Clause, Searchable, kind_of
-from knowledge.schema import labels, posts, verdicts
-from knowledge.text import fold, tokens, without_cut_end, words_of
+from knowledge.store.posts import NEWEST_FIRST, post_from
+from knowledge.store.schema import labels, posts, verdicts
 
 VERDICTS = ("delivered", "rejected", "quarantined", "all")
 # A full-text index would slow every write and keep the words of erased posts. So a search reads

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from console.desk.wording import Moment, interval
 from knowledge.plurals import counted
 from knowledge.records import Estimate
-from knowledge.schema import labels, quality, tracks
+from knowledge.store.schema import labels, quality, tracks
 
 MOST_POINTS = 120
 _OF_TRACK = (quality.c.topic == bindparam("topic"), quality.c.source == bindparam("source"))

@@ -4,7 +4,7 @@ from sqlalchemy import Connection, select
 
 from console.desk.topics import Topic
 from knowledge.query import Clause, kind_of
-from knowledge.schema import tracks
+from knowledge.store.schema import tracks
 from managed.sources.base import Capabilities
 from managed.sources.capabilities import LIKE
 

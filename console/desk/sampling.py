@@ -7,8 +7,8 @@ from sqlalchemy import Connection, Integer, cast, func, select
 
 from console.desk import posts
 from console.desk.wording import Moment
-from knowledge.schema import tracks
-from knowledge.text import looks_like_repost
+from knowledge.language.text import looks_like_repost
+from knowledge.store.schema import tracks
 from knowledge.times import DAY
 
 

@@ -13,11 +13,11 @@ from console.desk import caps
 from console.desk.topics import Topic
 from console.desk.volume import Series
 from console.desk.wording import Moment, amount
-from knowledge import ledger
 from knowledge.budget import Limit
 from knowledge.plurals import counted
 from knowledge.records import Cost
-from knowledge.schema import spend, tracks
+from knowledge.store import ledger
+from knowledge.store.schema import spend, tracks
 from knowledge.times import DAY, Span
 
 PACE_DAYS = 7

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, func, select
 from console.desk import quality, reach, spending, volume
 from console.desk.topics import Topic
 from console.desk.wording import Moment
-from knowledge import schema
+from knowledge.store import schema
 from knowledge.times import DAY, HOUR, MINUTE
 from managed.lock import is_tracker_running
 

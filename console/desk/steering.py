@@ -9,13 +9,13 @@ from sqlalchemy import Connection, select
 from console.desk import decisions, posts, reach, terms
 from console.desk.topics import Topic
 from console.typed_policy import typed_policy
-from knowledge import journal, orders, schema
 from knowledge.bans import is_banned
 from knowledge.errors import InputError
 from knowledge.plurals import counted
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.query import Clause, spell
 from knowledge.records import Entry
+from knowledge.store import journal, orders, schema
 from managed.lock import is_tracker_running
 
 LONGEST = 500  # characters in a term or clause; networks allow about as many in a whole query

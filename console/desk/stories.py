@@ -9,10 +9,10 @@ from console.desk import reach, steering, terms
 from console.desk.posts import HeldPost, by_number
 from console.desk.topics import Topic
 from console.desk.wording import Moment
-from knowledge import stories as store
 from knowledge.bans import is_banned
 from knowledge.query import Clause, Searchable, spell
 from knowledge.records import Post
+from knowledge.store import stories as store
 
 NOT_TRIED = "not tried"
 OUT_OF_REACH = "out of reach"  # the topic has no source that can search for it

@@ -7,9 +7,9 @@ from sqlalchemy import Connection, select
 
 from console.desk.volume import DELIVERED
 from console.desk.wording import Moment
-from knowledge import schema
-from knowledge.clauses import SEED, TRAFFIC
 from knowledge.query import Clause
+from knowledge.store import schema
+from knowledge.store.clauses import SEED, TRAFFIC
 
 
 @dataclass(frozen=True, slots=True)

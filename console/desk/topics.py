@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from knowledge import schema
 from knowledge.errors import InputError
+from knowledge.store import schema
 
 
 @dataclass(frozen=True, slots=True)

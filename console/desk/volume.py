@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, func, select
 
 from console.desk.wording import Moment
-from knowledge import schema
+from knowledge.store import schema
 from knowledge.times import HOUR, Span
 
 DELIVERED = ("seed", "expansion", "imported")

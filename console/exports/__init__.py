@@ -11,8 +11,8 @@ from typing import IO, cast
 
 from console.exports import writers
 from console.exports.selection import Selection, records
-from knowledge.database import Database
 from knowledge.pseudonyms import Pseudonyms
+from knowledge.store.database import Database
 
 __all__ = ["Selection", "export", "records", "replacing"]
 

@@ -10,10 +10,10 @@ from sqlalchemy import Connection, func, select
 from console.exports.selection import Selection
 from console.exports.writers import printable
 from knowledge import graph
-from knowledge.corpus import CorpusBuilder
-from knowledge.posts import post_from
+from knowledge.language.corpus import CorpusBuilder
 from knowledge.pseudonyms import Pseudonyms
-from knowledge.schema import tracks
+from knowledge.store.posts import post_from
+from knowledge.store.schema import tracks
 
 MOST_POSTS = 20_000  # a graph of more is built from this many, evenly spaced
 _ORDINARY_POSTS_TO_ONE = 100  # only ranks the topic's own words above everyday ones

@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Select, select, true
 
-from knowledge.exported import COLUMNS, Record, from_row
 from knowledge.pseudonyms import Pseudonyms
-from knowledge.schema import DELIVERED, posts, verdicts
+from knowledge.store.exported import COLUMNS, Record, from_row
+from knowledge.store.schema import DELIVERED, posts, verdicts
 
 _VERDICTS = {
     "delivered": DELIVERED,

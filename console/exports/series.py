@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import IO
 
 from console.exports.writers import batches, csv_lines, is_formula
-from knowledge.exported import Record
+from knowledge.store.exported import Record
 
 
 def write_csv(fields: Sequence[str], records: Iterable[Record], file: IO[bytes]) -> int:

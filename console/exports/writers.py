@@ -10,7 +10,7 @@ from typing import IO, Any
 import orjson
 
 from knowledge.errors import InputError
-from knowledge.exported import FIELDS, Record
+from knowledge.store.exported import FIELDS, Record
 
 # 4CAT imports the first five. They stand for these fields of a record.
 _FOR_4CAT = ("id", "thread_id", "author", "body", "timestamp")

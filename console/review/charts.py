@@ -11,8 +11,8 @@ from console.desk.terms import Term
 from console.desk.volume import Series
 from console.desk.wording import Moment
 from knowledge.plurals import counted
+from knowledge.store.watches import Reading
 from knowledge.times import DAY, HOUR, MINUTE, Span
-from knowledge.watches import Reading
 
 MOST_TICKS = 8
 MOST_LEVELS = 4  # above zero

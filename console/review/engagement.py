@@ -5,8 +5,8 @@ from console.desk.posts import by_number
 from console.review import charts
 from console.review.visit import Variables, Visit
 from knowledge.errors import InputError
-from knowledge.schema import watches
-from knowledge.watches import ACCOUNT, POST, series
+from knowledge.store.schema import watches
+from knowledge.store.watches import ACCOUNT, POST, series
 
 ROWS_A_PAGE = 50
 MOST_ACCOUNTS = 250

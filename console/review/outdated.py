@@ -5,7 +5,7 @@ from itertools import islice
 from console.desk.wording import Moment
 from console.review.visit import Variables, Visit
 from knowledge.errors import InputError
-from knowledge.expiry_reports import findings_of, report_of, reports_of
+from knowledge.store.expiry_reports import findings_of, report_of, reports_of
 
 ROWS = 30
 

@@ -19,8 +19,8 @@ from console.review.guard import HEADERS, Guard
 from console.review.rendering import STATIC, templates
 from console.review.views import VIEWS, View
 from console.review.visit import Visit
-from knowledge.database import Database
 from knowledge.errors import InputError
+from knowledge.store.database import Database
 
 LARGEST_FORM = 16_000  # bytes
 

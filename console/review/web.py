@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 
 from console.desk.wording import Moment
 from console.review.visit import Variables, Visit
-from knowledge.schema import pages, visits
+from knowledge.store.schema import pages, visits
 
 PAGES_SHOWN = 30
 SKIPS_SHOWN = 10

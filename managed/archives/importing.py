@@ -10,14 +10,14 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, literal, select
 
-from knowledge import erasure, journal, schema
-from knowledge.database import Database, insert
 from knowledge.plurals import counted
-from knowledge.postgres import batches
-from knowledge.posts import POST_FIELDS, storable
 from knowledge.query import Searchable
 from knowledge.records import Entry, Post
-from knowledge.schema import posts
+from knowledge.store import erasure, journal, schema
+from knowledge.store.database import Database, insert
+from knowledge.store.postgres import batches
+from knowledge.store.posts import POST_FIELDS, storable
+from knowledge.store.schema import posts
 from knowledge.times import MINUTE
 from managed.archives import read_posts, rows
 from managed.archives.files import OnBadLine

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from scipy.sparse import csr_array
 
-from knowledge.corpus import Floats, Mask
+from knowledge.language.corpus import Floats, Mask
 
 
 class Classifier(ABC):

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from sklearn.naive_bayes import MultinomialNB
 
-from knowledge.corpus import Floats, Mask
+from knowledge.language.corpus import Floats, Mask
 from managed.classifiers.base import Classifier, balanced
 
 

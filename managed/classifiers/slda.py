@@ -4,7 +4,7 @@ import numpy as np
 import tomotopy
 from scipy.sparse import csr_array
 
-from knowledge.corpus import Floats, Mask
+from knowledge.language.corpus import Floats, Mask
 from managed.classifiers.base import Classifier
 
 THEMES = 12

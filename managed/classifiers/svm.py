@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
-from knowledge.corpus import Floats, Mask
+from knowledge.language.corpus import Floats, Mask
 from managed.classifiers.base import Classifier, balanced
 
 MARGIN_TO_ODDS = 3

@@ -8,9 +8,9 @@ from urllib.parse import unquote
 import numpy as np
 import regex
 
-from knowledge import text
-from knowledge.corpus import Floats
-from knowledge.lexicon import RAREST, Lexicon
+from knowledge.language import text
+from knowledge.language.corpus import Floats
+from knowledge.language.lexicon import RAREST, Lexicon
 from managed.crawler.matrices import Rows, column_of, stem_columns
 from managed.web.extraction import Link
 from managed.web.urls import host_of

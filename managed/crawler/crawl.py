@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from knowledge import web_pages
-from knowledge.database import Database
+from knowledge.store import web_pages
+from knowledge.store.database import Database
+from knowledge.store.web_pages import Visit
 from knowledge.times import DAY
-from knowledge.web_pages import Visit
 from managed.crawler.explorer import Explorer
 from managed.web.errors import PageError
 from managed.web.extraction import Document, Link

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from knowledge.corpus import Floats
+from knowledge.language.corpus import Floats
 from managed.crawler import ranking
 from managed.crawler.anchors import Anchors
 from managed.crawler.likeness import Likeness, Reading, learn, words_in

@@ -12,8 +12,8 @@ from math import exp, log1p
 import numpy as np
 from scipy.sparse import csr_array
 
-from knowledge import text
-from knowledge.corpus import Floats
+from knowledge.language import text
+from knowledge.language.corpus import Floats
 from managed.crawler.matrices import COLUMNS, stem_columns
 from managed.web.extraction import Document
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from knowledge import text
-from knowledge.posts import NEWEST_FIRST
-from knowledge.schema import posts, verdicts
+from knowledge.language import text
+from knowledge.store.posts import NEWEST_FIRST
+from knowledge.store.schema import posts, verdicts
 from knowledge.urls import resolved
 from managed.crawler.topic_model import FEWEST_POSTS, TopicModel
 from managed.web.urls import is_on

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import lsqr
 
-from knowledge.corpus import Floats, Rows
+from knowledge.language.corpus import Floats, Rows
 from managed.crawler.anchors import Anchors
 from managed.crawler.likeness import Reading
 from managed.crawler.tree import Node, Tree

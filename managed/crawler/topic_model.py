@@ -10,8 +10,8 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 from sklearn.feature_extraction.text import CountVectorizer
 
-from knowledge import text
-from knowledge.lexicon import WORDS_IN_A_POST, Lexicon
+from knowledge.language import text
+from knowledge.language.lexicon import WORDS_IN_A_POST, Lexicon
 from managed.classifiers.naive_bayes import NaiveBayes
 from managed.classifiers.svm import Svm
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from knowledge.records import Entry
-from knowledge.stories import FEWEST_VOICES, Member
+from knowledge.store.stories import FEWEST_VOICES, Member
 from managed.discovery.findings import announcement
 from managed.discovery.lemmas import Lemmatised, Lemmatiser, Said, Voice
 from managed.discovery.view import BATCH, LATEST, OPEN_STORIES, View, Viewer

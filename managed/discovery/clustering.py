@@ -8,8 +8,8 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse import csr_array
 from scipy.spatial.distance import squareform
 
-from knowledge.corpus import Floats, Rows
-from knowledge.lexicon import Lexicon
+from knowledge.language.corpus import Floats, Rows
+from knowledge.language.lexicon import Lexicon
 
 LOOSE = -1  # in no story
 # Cosines, chosen on the tuning streams of benchmarks/discovery.py.

@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from knowledge import service_state, stories
 from knowledge.query import spell
 from knowledge.records import Entry
+from knowledge.store import service_state, stories
 from knowledge.times import DAY
 
 OWN = "store"  # the finder that reads the topic's delivered posts

@@ -10,9 +10,9 @@ import wordfreq
 from simplemma.strategies import LOW_MEMORY_DICTIONARY_FACTORY, DictionaryLookupStrategy
 from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
-from knowledge import text
-from knowledge.corpus import VOICE_WORDS
-from knowledge.lexicon import Lexicon, is_stop_word
+from knowledge.language import text
+from knowledge.language.corpus import VOICE_WORDS
+from knowledge.language.lexicon import Lexicon, is_stop_word
 
 MOST_TOKENS = 100  # of a long post: its opening says what it is about
 VOTERS = 300  # the commonest words

@@ -6,8 +6,8 @@ from itertools import accumulate, chain, pairwise, zip_longest
 
 from gensim.models.phrases import Phrases
 
-from knowledge.lexicon import WORDS_IN_A_POST, Lexicon
-from knowledge.stories import FEWEST_VOICES
+from knowledge.language.lexicon import WORDS_IN_A_POST, Lexicon
+from knowledge.store.stories import FEWEST_VOICES
 from managed.discovery.lemmas import STOP, Lemmatised
 
 COHESION = 0.4  # the normalised mutual information at which two neighbours are a phrase

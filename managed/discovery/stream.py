@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection
 
-from knowledge import journal, stories
-from knowledge.database import Database
+from knowledge.store import journal, stories
+from knowledge.store.database import Database
 from managed.discovery.findings import OWN, announcement, offer_keywords
 from managed.discovery.lemmas import Said
 from managed.discovery.ranking import Ranked

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from knowledge.corpus import Rows
-from knowledge.stories import Member
+from knowledge.language.corpus import Rows
+from knowledge.store.stories import Member
 from managed.discovery import clustering, ranking
 from managed.discovery.clustering import LOOSE
 from managed.discovery.lemmas import Lemmatised, Lemmatiser, Said

@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection
 
-from knowledge.schema import posts, watches
+from knowledge.store.schema import posts, watches
+from knowledge.store.watches import ACCOUNT, ENDED, NAMED, POPULAR, POST, WATCHING
 from knowledge.times import DAY
-from knowledge.watches import ACCOUNT, ENDED, NAMED, POPULAR, POST, WATCHING
 from managed.engagement.lookout import Lookout
 
 MOST_POPULAR_ACCOUNTS = 20

@@ -6,14 +6,22 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from knowledge import times
-from knowledge.erasure import erase
 from knowledge.errors import QueryRefusedError
-from knowledge.posts import Catch, hold
 from knowledge.query import AUTHOR, Clause, Query
 from knowledge.records import Cost
-from knowledge.schema import watches
+from knowledge.store.erasure import erase
+from knowledge.store.posts import Catch, hold
+from knowledge.store.schema import watches
+from knowledge.store.watches import (
+    ACCOUNT,
+    BY_NAMED_ACCOUNT,
+    NAMED,
+    POPULAR,
+    POST,
+    WATCHING,
+    Watched,
+)
 from knowledge.times import MINUTE, Span, Spans
-from knowledge.watches import ACCOUNT, BY_NAMED_ACCOUNT, NAMED, POPULAR, POST, WATCHING, Watched
 from managed.engagement import rules
 from managed.engagement.lookout import PURPOSE, Lookout
 

@@ -7,17 +7,17 @@ from functools import cached_property
 
 from sqlalchemy import Connection, select
 
-from knowledge import journal, posts, schema
-from knowledge.database import Database
-from knowledge.ledger import ROUNDING, Account
-from knowledge.policy import Policy
-from knowledge.posts import Catch
+from knowledge.policies.policy import Policy
+from knowledge.policies.watch import Watch
 from knowledge.query import Searchable
 from knowledge.records import Cost, Entry, Post
-from knowledge.schema import topics
+from knowledge.store import journal, posts, schema
+from knowledge.store.database import Database
+from knowledge.store.ledger import ROUNDING, Account
+from knowledge.store.posts import Catch
+from knowledge.store.schema import topics
+from knowledge.store.watches import ENDED, FAILING, NAMED, POPULAR, POST, Watched, Watchlist
 from knowledge.times import DAY, HOUR
-from knowledge.watch_settings import Watch
-from knowledge.watches import ENDED, FAILING, NAMED, POPULAR, POST, Watched, Watchlist
 from managed.sources.base import Source
 
 PURPOSE = "watch"

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import Connection, func, select
 
-from knowledge import watches as store
-from knowledge.erasure import erase
 from knowledge.errors import QueryRefusedError
 from knowledge.records import Cost
-from knowledge.schema import posts, watches
+from knowledge.store import watches as store
+from knowledge.store.erasure import erase
+from knowledge.store.schema import posts, watches
+from knowledge.store.watches import NAMED, PASSED, POPULAR, POST, WATCHING, Reading, Watched
 from knowledge.times import DAY, HOUR, MINUTE
-from knowledge.watches import NAMED, PASSED, POPULAR, POST, WATCHING, Reading, Watched
 from managed.engagement import rules
 from managed.engagement.lookout import PURPOSE, Lookout
 from managed.formats.known import FORMATS

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+from knowledge.policies.watch import Watch
+from knowledge.store.watches import Reading
 from knowledge.times import DAY, HOUR, MINUTE
-from knowledge.watch_settings import Watch
-from knowledge.watches import Reading
 
 # Fitted on every other cascade of benchmarks/engagement.py.
 FIRST_WAIT = 12 * MINUTE

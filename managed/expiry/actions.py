@@ -6,11 +6,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, func, literal, select
 
 from knowledge import times
-from knowledge.database import insert
-from knowledge.erasure import erase_unheld
-from knowledge.expiry_settings import Rule
-from knowledge.expiry_store import open_archive
-from knowledge.schema import (
+from knowledge.policies.expiry import Rule
+from knowledge.store.database import insert
+from knowledge.store.erasure import erase_unheld
+from knowledge.store.expiry_store import open_archive
+from knowledge.store.schema import (
     fetches,
     labels,
     pages,

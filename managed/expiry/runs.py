@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 
 from sqlalchemy import Connection, select
 
-from knowledge import journal
-from knowledge.database import Database
-from knowledge.expiry_reports import Report, report_of
-from knowledge.expiry_settings import Rule
+from knowledge.policies.expiry import Rule
 from knowledge.records import Entry
-from knowledge.schema import outdated_items, outdated_runs
+from knowledge.store import journal
+from knowledge.store.database import Database
+from knowledge.store.expiry_reports import Report, report_of
+from knowledge.store.schema import outdated_items, outdated_runs
 from knowledge.times import DAY
 from managed.expiry.actions import act
 from managed.expiry.stored import batches

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
-from knowledge.database import Database
-from knowledge.expiry_settings import Rule
-from knowledge.schema import pages, posts, verdicts
+from knowledge.policies.expiry import Rule
+from knowledge.store.database import Database
+from knowledge.store.schema import pages, posts, verdicts
 from managed.expiry.site import is_within
 from managed.expiry.verdicts import Item, day_of, stated_item
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from knowledge.language.text import tokens
 from knowledge.records import Post
-from knowledge.text import tokens
 
 Json = dict[str, Any]
 LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()

@@ -12,7 +12,7 @@ from typing import Annotated, NamedTuple
 from msgspec import DecodeError, Meta, Struct
 from msgspec.json import Decoder
 
-from knowledge.text import LINK
+from knowledge.language.text import LINK
 from managed.formats import LAST_MOMENT
 from managed.formats.bluesky import POSTS, with_whole_links
 

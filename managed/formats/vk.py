@@ -5,8 +5,8 @@ import re
 from functools import partial
 from typing import Any
 
+from knowledge.language.text import LINK
 from knowledge.records import Post
-from knowledge.text import LINK
 from managed.formats import (
     Json,
     Parsed,

@@ -4,8 +4,8 @@ from collections import deque
 from typing import Any, TypeVar
 
 from knowledge.errors import InputError, PermanentError, SourceError, TemporaryError
+from knowledge.policies.sources import KafkaCluster
 from knowledge.secrets import read_secret, redact
-from knowledge.source_settings import KafkaCluster
 
 try:
     from confluent_kafka import (

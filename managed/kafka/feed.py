@@ -6,8 +6,8 @@ from contextlib import closing
 from dataclasses import dataclass
 from operator import gt, le, lt, sub
 
-from knowledge.database import Database
-from knowledge.source_settings import KafkaSettings
+from knowledge.policies.sources import KafkaSettings
+from knowledge.store.database import Database
 from knowledge.times import DAY, HOUR, MINUTE
 from managed.kafka.log import Entry, Extent, Log
 from managed.kafka.marks import Mark, Marks

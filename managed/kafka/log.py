@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import NamedTuple
 
-from knowledge.source_settings import KafkaSettings
+from knowledge.policies.sources import KafkaSettings
 from managed.kafka.client import Client, Consumer, KafkaError, KafkaException, TopicPartition
 
 _BATCH = 2_000

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, select
 
-from knowledge.database import Database
-from knowledge.schema import kafka_marks
+from knowledge.store.database import Database
+from knowledge.store.schema import kafka_marks
 from managed.kafka.log import Offsets
 
 _AT = kafka_marks.c.at

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import orjson
 
 from knowledge.errors import SourceError
-from knowledge.exported import Record
-from knowledge.kafka_settings import KafkaSink
+from knowledge.policies.kafka import KafkaSink
+from knowledge.store.exported import Record
 from managed.kafka.client import Client, KafkaError, KafkaException, Message, Producer
 
 _TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from knowledge.errors import PermanentError, QueryRefusedError, TemporaryError
+from knowledge.language.text import as_written
+from knowledge.policies.sources import BlueskySettings
 from knowledge.query import AUTHOR, DOMAIN, Query, kind_of, spell
-from knowledge.source_settings import BlueskySettings
-from knowledge.text import as_written
 from knowledge.times import MINUTE, Span, iso
 from managed.formats import Json, label
 from managed.formats import bluesky as format_

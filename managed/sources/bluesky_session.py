@@ -10,8 +10,8 @@ from pathlib import Path
 import orjson
 
 from knowledge.errors import PermanentError, TemporaryError
+from knowledge.policies.sources import BlueskySettings
 from knowledge.secrets import read_secret, remember
-from knowledge.source_settings import BlueskySettings
 from knowledge.times import DAY, MINUTE
 from managed.formats import label, objects, part
 from managed.sources.pacing import Clock, Pacer, Rate

@@ -3,8 +3,8 @@
 import time
 from collections.abc import Sequence
 
+from knowledge.policies.sources import JetstreamSettings
 from knowledge.query import AUTHOR, Query
-from knowledge.source_settings import JetstreamSettings
 from knowledge.times import HOUR, MINUTE
 from managed.formats import Json
 from managed.formats import bluesky as format_

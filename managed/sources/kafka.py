@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
-from knowledge.database import Database
 from knowledge.errors import PermanentError
-from knowledge.source_settings import KafkaSettings
+from knowledge.policies.sources import KafkaSettings
+from knowledge.store.database import Database
 from knowledge.times import HOUR, MINUTE
 from managed.formats import bluesky, decoded
 from managed.formats.known import FORMATS

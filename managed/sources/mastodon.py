@@ -7,10 +7,10 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from knowledge.errors import PermanentError, QueryRefusedError, SourceError, TemporaryError
+from knowledge.language.text import as_written
+from knowledge.policies.sources import MASTODON_TOKEN, MastodonSettings
 from knowledge.query import AUTHOR, Query, kind_of, spell
 from knowledge.secrets import read_secret
-from knowledge.source_settings import MASTODON_TOKEN, MastodonSettings
-from knowledge.text import as_written
 from knowledge.times import DAY, MINUTE, Span
 from managed.formats import Parsed, label, part
 from managed.formats import mastodon as format_

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from knowledge.database import upsert
-from knowledge.schema import LONGEST_KEY, server_numbers
-from knowledge.source_state import store_for
+from knowledge.store.database import upsert
+from knowledge.store.schema import LONGEST_KEY, server_numbers
+from knowledge.store.source_state import store_for
 
 
 class Numbers:

@@ -1,6 +1,6 @@
 """A rough fold of many texts at once, for ruling posts out before they are parsed.
 
-`knowledge.text.fold` looks at a character's neighbours. An outline does not, so that it is one
+`text.fold` looks at a character's neighbours. An outline does not, so that it is one
 look-up in a table. It only ever drops more: the outline of each token of a text is part of the
 text's outline.
 """
@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from knowledge.text import HAS_UNSPACED
+from knowledge.language.text import HAS_UNSPACED
 
 END = b"\0"  # of each line
 _DROP, _SPELL_OUT = "\1", "\2"

@@ -13,11 +13,11 @@ from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from knowledge import service_state
-from knowledge.database import Database
 from knowledge.errors import TemporaryError
 from knowledge.plurals import counted
-from knowledge.source_state import shared_count
+from knowledge.store import service_state
+from knowledge.store.database import Database
+from knowledge.store.source_state import shared_count
 from knowledge.times import HOUR, MINUTE
 from managed.formats import moment_from
 from managed.sources.transport import Reply, seconds_in

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from knowledge.errors import InputError
-from knowledge.source_settings import (
+from knowledge.policies.sources import (
     BlueskySettings,
     JetstreamSettings,
     KafkaSettings,
@@ -14,7 +14,7 @@ from knowledge.source_settings import (
     VkSettings,
     XSettings,
 )
-from knowledge.source_state import store_for
+from knowledge.store.source_state import store_for
 from managed.sources.base import Source
 
 

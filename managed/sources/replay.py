@@ -6,11 +6,11 @@ from functools import cache, reduce
 
 import numpy as np
 
-from knowledge.corpus import Rows
 from knowledge.errors import InputError, QueryRefusedError
+from knowledge.language.corpus import Rows
+from knowledge.language.text import fold
 from knowledge.query import AUTHOR, Clause, Query, Searchable, kind_of
 from knowledge.records import Post
-from knowledge.text import fold
 from knowledge.times import DAY, HOUR, Span
 from managed.sources.base import ALL_KINDS, Capabilities, Page, Source, covered_down_to
 

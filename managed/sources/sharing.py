@@ -4,11 +4,11 @@ import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from knowledge.database import Database
 from knowledge.errors import InputError, SourceError
-from knowledge.policy import Policy
-from knowledge.source_settings import KafkaSettings, MastodonSettings, SourceSettings, XSettings
-from knowledge.source_state import kept_in
+from knowledge.policies.policy import Policy
+from knowledge.policies.sources import KafkaSettings, MastodonSettings, SourceSettings, XSettings
+from knowledge.store.database import Database
+from knowledge.store.source_state import kept_in
 from managed.sources.base import Source
 from managed.sources.registry import open_source
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from knowledge.errors import PermanentError, QueryRefusedError, SourceError, TemporaryError
+from knowledge.language.text import as_written
+from knowledge.policies.sources import VkSettings
 from knowledge.query import AUTHOR, Query, kind_of
 from knowledge.secrets import read_secret
-from knowledge.source_settings import VkSettings
-from knowledge.text import as_written
 from knowledge.times import HOUR, MINUTE, Span
 from managed.formats import Json, label, objects, part
 from managed.formats import vk as format_

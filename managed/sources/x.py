@@ -10,10 +10,10 @@ from typing import Any
 import tweepy
 
 from knowledge.errors import PermanentError, QueryRefusedError, SourceError, TemporaryError
+from knowledge.language.text import as_written
+from knowledge.policies.sources import XSettings
 from knowledge.query import AUTHOR, DOMAIN, Clause, Query, kind_of
 from knowledge.secrets import read_secret
-from knowledge.source_settings import XSettings
-from knowledge.text import as_written
 from knowledge.times import DAY, HOUR, MINUTE, Span, iso
 from managed.formats import Json, label, listed, moment_from, objects, part
 from managed.formats import x as format_

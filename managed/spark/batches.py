@@ -14,12 +14,12 @@ import structlog
 from pyspark.sql import DataFrame, functions
 from sqlalchemy import Connection
 
-from knowledge import journal, service_state
-from knowledge.database import Database
-from knowledge.erasure import erased_among
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Entry
+from knowledge.store import journal, service_state
+from knowledge.store.database import Database
+from knowledge.store.erasure import erased_among
 from knowledge.times import DAY, MINUTE
 from managed.discovery.carried import Carried
 from managed.discovery.findings import offer_keywords

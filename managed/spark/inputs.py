@@ -8,8 +8,8 @@ import orjson
 from pyspark.sql import DataFrame, SparkSession
 
 from knowledge.errors import InputError
+from knowledge.policies.spark import Spark, SparkKafka
 from knowledge.secrets import read_secret, remember
-from knowledge.spark_settings import Spark, SparkKafka
 from managed.spark.session import FAULTS, cause_of, on_disk
 
 # A batch is bounded, so that a backlog is committed in steps and the driver's memory holds.

@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 
 from pyspark.sql import SparkSession
 
-from knowledge.database import Database
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
+from knowledge.store.database import Database
 from managed.spark import inputs
 from managed.spark.batches import Batches
 from managed.spark.folder import claimed

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import orjson
 
-from knowledge import exported
 from knowledge.pseudonyms import Pseudonyms
 from knowledge.query import Clause
 from knowledge.records import Post
+from knowledge.store import exported
 from managed.discovery.lemmas import Lemmatised, Lemmatiser, Said, Voice
 from managed.kafka.messages import Name, read_any
 from managed.portable_model import PortableModel

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from knowledge.database import Database
+from knowledge.store.database import Database
 
 PUBLIC = "93.184.216.34"
 BIRDS = "feathers nest wings beak eggs migration plumage song flock chicks"

@@ -11,13 +11,13 @@ import httpx
 import pytest
 from sqlalchemy import select
 
-from autonomic.chore import Workplace
-from autonomic.crawling import Crawling
-from knowledge import posts, schema, web_pages
+from autonomic.chores.base import Workplace
+from autonomic.chores.crawling import Crawling
 from knowledge.errors import InputError
-from knowledge.policy import Policy
-from knowledge.policy_file import load_policy
+from knowledge.policies.file import load_policy
+from knowledge.policies.policy import Policy
 from knowledge.records import Post, Verdict
+from knowledge.store import posts, schema, web_pages
 from knowledge.times import DAY, HOUR
 from managed.clock import VirtualClock
 

@@ -9,14 +9,14 @@ import pytest
 from typer.testing import CliRunner
 
 from console.main import app
-from knowledge import clauses, journal, posts, schema, tracks
-from knowledge.clauses import ClauseRecord
-from knowledge.database import Database
-from knowledge.ledger import Account
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.query import Clause
 from knowledge.records import Cost, Entry, Post, Verdict
-from knowledge.share import LeasedShare
+from knowledge.store import clauses, journal, posts, schema, tracks
+from knowledge.store.clauses import ClauseRecord
+from knowledge.store.database import Database
+from knowledge.store.ledger import Account
+from knowledge.store.share import LeasedShare
 from knowledge.times import DAY, HOUR, Span
 from managed.lock import only_one
 

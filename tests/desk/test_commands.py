@@ -12,9 +12,9 @@ from typer.testing import CliRunner
 
 from console import logs
 from console.main import app
-from knowledge import erasure, schema, stories, tracks
 from knowledge.errors import InputError
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
+from knowledge.store import erasure, schema, stories, tracks
 from knowledge.times import HOUR
 
 
@@ -69,7 +69,9 @@ def test_quick_commands_load_no_heavy_library(database, command, allowed):
     )
     loaded = {line.rpartition("|")[2].strip().split(".")[0] for line in done.stderr.splitlines()}
     heavy = {"sqlalchemy", "alembic", "yaml", "structlog", "numpy", "scipy", "networkx"}
-    assert "knowledge.policy" not in done.stderr  # Typer loads pydantic, but builds no model
+    assert (
+        "knowledge.policies.policy" not in done.stderr
+    )  # Typer loads pydantic, but builds no model
     assert "flood" in done.stdout or "Usage" in done.stdout
     assert loaded & {*heavy, "sklearn", "fastapi", "jinja2", "httpx"} == allowed
 

@@ -11,10 +11,10 @@ from console.desk import posts as held
 from console.desk import volume
 from console.exports import Selection, records
 from console.review import charts
-from knowledge import erasure, posts, schema
-from knowledge.database import Database
 from knowledge.query import Clause
 from knowledge.records import Post, Verdict
+from knowledge.store import erasure, posts, schema
+from knowledge.store.database import Database
 from knowledge.times import DAY, HOUR
 
 WORDS = ["flood", "#Flood", "floods", "São Paulo", "sao", "rain", "&amp;", "洪水"]

@@ -10,8 +10,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from console.review.guard import TOKEN_VARIABLE, Guard
 from console.review.views import VIEWS
-from knowledge import orders
 from knowledge.errors import InputError
+from knowledge.store import orders
 
 TOKEN = "a-token-for-these-tests"
 # The browser reaches nothing but the page under test.

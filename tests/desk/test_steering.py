@@ -9,10 +9,10 @@ from sqlalchemy import select
 
 import daemon
 from console.desk import labelling, posts, steering, terms, topics
-from knowledge import orders, schema
-from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
+from knowledge.store import orders, schema
+from knowledge.store.database import Database
 from managed.clock import VirtualClock
 from managed.sources import simulated
 from managed.sources.replay import ReplaySource

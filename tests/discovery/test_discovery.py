@@ -12,12 +12,13 @@ from typer.testing import CliRunner
 import daemon
 from console.main import app
 from console.review.server import Page
-from knowledge import orders, posts, schema, stories, text, tracks
-from knowledge.database import Database
-from knowledge.erasure import erase
-from knowledge.policy import Budget, Policy
+from knowledge.language import text
+from knowledge.policies.policy import Budget, Policy
 from knowledge.query import Searchable, term_from
 from knowledge.records import Post, Verdict
+from knowledge.store import orders, posts, schema, stories, tracks
+from knowledge.store.database import Database
+from knowledge.store.erasure import erase
 from managed.clock import VirtualClock
 from managed.discovery import stream, view
 from managed.discovery.lemmas import Lemmatiser

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from knowledge.database import Database
+from knowledge.store.database import Database
 from managed.sources import pacing
 from tests.engagement.rig import Rig
 from tests.sources.stage import Clock

@@ -4,12 +4,12 @@ from contextlib import closing
 
 from sqlalchemy import text
 
-from autonomic.chore import Workplace
-from autonomic.watching import Watching
-from knowledge import posts, tracks
+from autonomic.chores.base import Workplace
+from autonomic.chores.watching import Watching
 from knowledge.errors import TemporaryError
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from knowledge.records import Post, Verdict
+from knowledge.store import posts, tracks
 from knowledge.times import HOUR, Span
 from managed.sources.registry import open_source
 from tests.doubles import DOUBLES

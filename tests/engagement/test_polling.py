@@ -2,8 +2,8 @@
 
 import pytest
 
-from knowledge import schema
-from knowledge.erasure import expire
+from knowledge.store import schema
+from knowledge.store.erasure import expire
 from knowledge.times import DAY, HOUR, iso
 from tests.engagement.rig import post
 from tests.sources.stage import NOW

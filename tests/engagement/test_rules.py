@@ -6,11 +6,11 @@ import pytest
 
 from benchmarks import engagement
 from knowledge.errors import InputError
-from knowledge.policy import Policy
-from knowledge.policy_file import load_policy
+from knowledge.policies.file import load_policy
+from knowledge.policies.policy import Policy
+from knowledge.policies.watch import Watch
+from knowledge.store.watches import Reading
 from knowledge.times import DAY, HOUR, MINUTE
-from knowledge.watch_settings import Watch
-from knowledge.watches import Reading
 from managed.engagement.rules import LONGEST_WAIT, first_wait, next_wait
 
 

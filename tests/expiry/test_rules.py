@@ -15,21 +15,21 @@ import pytest
 from pydantic import ValidationError
 from sqlalchemy import select
 
-from autonomic.chore import Workplace
-from autonomic.expiring import Expiring, next_run
+from autonomic.chores.base import Workplace
+from autonomic.chores.expiring import Expiring, next_run
+from autonomic.chores.tidying import Retention
 from autonomic.service.roster import Roster
 from autonomic.service.schedule import Schedule
-from autonomic.tidying import Retention
-from knowledge import erasure, posts, schema, web_pages
-from knowledge.database import Database
 from knowledge.dates import parse_moment as at
 from knowledge.errors import InputError
-from knowledge.expiry_reports import findings_of, reports_of
-from knowledge.expiry_settings import Rule
-from knowledge.ledger import Account
-from knowledge.policy import Policy
+from knowledge.policies.expiry import Rule
+from knowledge.policies.policy import Policy
 from knowledge.records import Post
-from knowledge.schema import purchases
+from knowledge.store import erasure, posts, schema, web_pages
+from knowledge.store.database import Database
+from knowledge.store.expiry_reports import findings_of, reports_of
+from knowledge.store.ledger import Account
+from knowledge.store.schema import purchases
 from knowledge.times import DAY
 from managed.archives.importing import import_file
 from managed.expiry import stored

@@ -9,7 +9,7 @@ from contextlib import closing
 from autonomic.service.roster import Roster
 from autonomic.service.schedule import Schedule
 from console.data_commands import purge_posts
-from knowledge import tracks
+from knowledge.store import tracks
 from tests.doubles.kafka import KafkaDouble, as_message
 from tests.service.scene import eventually, held, policy, rows, steady
 from tests.service.test_daemon import COMMAND, Daemon
@@ -20,8 +20,8 @@ def hurried(ahead):
     """The command, with short waits between tries, and its clock set ahead by some seconds."""
     script = f"""
 import functools, time
-import autonomic.loop, autonomic.publishing, console.main, daemon
-autonomic.loop.FIRST_BACK_OFF = autonomic.publishing.EVERY = 0.1
+import autonomic.loop, autonomic.chores.publishing, console.main, daemon
+autonomic.loop.FIRST_BACK_OFF = autonomic.chores.publishing.EVERY = 0.1
 daemon.serve = functools.partial(daemon.serve, clock=lambda: time.time() + {ahead})
 console.main.main()
 """

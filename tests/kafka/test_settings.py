@@ -8,8 +8,8 @@ import pytest
 from pydantic import ValidationError
 
 from knowledge.errors import InputError, PermanentError, SourceError
-from knowledge.kafka_settings import KafkaSink
-from knowledge.policy_file import load_policy
+from knowledge.policies.file import load_policy
+from knowledge.policies.kafka import KafkaSink
 from managed.kafka.sink import Sink
 from tests.doubles.kafka import Cluster, behind_tls
 
@@ -92,7 +92,7 @@ def test_an_unreadable_certificate_is_named(cluster, tmp_path):
 def test_the_library_is_needed_only_for_kafka():
     script = (
         "import sys; sys.modules['confluent_kafka'] = None\n"
-        "import autonomic.publishing, managed.sources.registry; print('the rest loads')\n"
+        "import autonomic.chores.publishing, managed.sources.registry; print('the rest loads')\n"
         "import managed.kafka.sink"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

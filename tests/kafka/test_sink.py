@@ -7,18 +7,18 @@ from dataclasses import replace
 import pytest
 from confluent_kafka import KafkaError
 
-from autonomic import publishing
-from autonomic.chore import Workplace
-from autonomic.publishing import Publishing
+from autonomic.chores import publishing
+from autonomic.chores.base import Workplace
+from autonomic.chores.publishing import Publishing
 from console.desk.labelling import label
 from console.exports import Selection, records
 from daemon import run_to_end, wire
-from knowledge import clauses, erasure, posts, tracks
 from knowledge.errors import InputError, PermanentError, SourceError, TemporaryError
-from knowledge.outbox import Outbox
-from knowledge.posts import Catch
 from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Verdict
+from knowledge.store import clauses, erasure, posts, tracks
+from knowledge.store.outbox import Outbox
+from knowledge.store.posts import Catch
 from knowledge.times import DAY, HOUR
 from managed.clock import VirtualClock
 from managed.sources.replay import ReplaySource
@@ -117,8 +117,8 @@ def test_without_a_sink_nothing_is_queued_and_a_later_one_gets_everything(
     database, cluster, clock, monkeypatch
 ):
     monkeypatch.setattr(publishing, "BATCH", 7)
-    monkeypatch.setattr("knowledge.outbox.SWEPT_AT_A_TIME", 11)
-    monkeypatch.setattr("knowledge.database.MOST_VALUES", 5)
+    monkeypatch.setattr("knowledge.store.outbox.SWEPT_AT_A_TIME", 11)
+    monkeypatch.setattr("knowledge.store.database.MOST_VALUES", 5)
     replay(database, policy())
     assert not Publishing.is_wanted(policy())
     assert rows(database, "SELECT post FROM outbox UNION SELECT post FROM published") == []

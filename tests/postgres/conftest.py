@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from knowledge.database import Database
-from knowledge.location import Location, Server
+from knowledge.store.database import Database
+from knowledge.store.location import Location, Server
 
 
 @pytest.fixture

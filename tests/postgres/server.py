@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psycopg
 
-from knowledge.database import Database
-from knowledge.location import Location, Server
+from knowledge.store.database import Database
+from knowledge.store.location import Location, Server
 
 OWNER = "tracker"  # an ordinary role, as the manual has it
 GUARDED = "guarded"  # the one role that needs a password

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import daemon
 from console.store_commands import copy_store
-from knowledge.database import Database
-from knowledge.location import Location, Server
 from knowledge.query import Clause, Query
-from knowledge.share import LeasedShare
+from knowledge.store.database import Database
+from knowledge.store.location import Location, Server
+from knowledge.store.share import LeasedShare
 from knowledge.times import DAY, HOUR, Span
 from managed.sources.base import Capabilities
 from managed.sources.sharing import open_on

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 
 from console.store_commands import copy_store
-from knowledge import erasure, journal, posts, schema
-from knowledge.database import Database
 from knowledge.errors import InputError
 from knowledge.records import Entry, Post
-from knowledge.share import LeasedShare
+from knowledge.store import erasure, journal, posts, schema
+from knowledge.store.database import Database
+from knowledge.store.share import LeasedShare
 from managed.lock import only_one
 from tests.released_store import contents, write_released
 

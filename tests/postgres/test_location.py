@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from knowledge import tracks
-from knowledge.database import Database
 from knowledge.errors import InputError
-from knowledge.location import PASSWORD, Location, Server, store_of
-from knowledge.opening import open_for
-from knowledge.policy_file import load_policy
+from knowledge.policies.file import load_policy
+from knowledge.store import tracks
+from knowledge.store.database import Database
+from knowledge.store.location import PASSWORD, Location, Server, store_of
+from knowledge.store.opening import open_for
 from tests.doubles import DOUBLES
 from tests.postgres.server import GUARDED
 from tests.service.scene import policy

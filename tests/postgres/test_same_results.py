@@ -6,10 +6,10 @@ from dataclasses import replace
 from sqlalchemy import Integer, cast, func, select
 
 from console.exports import Selection, records
-from knowledge import posts, schema
-from knowledge.database import Database
-from knowledge.location import Location, Server
 from knowledge.records import Post, Verdict
+from knowledge.store import posts, schema
+from knowledge.store.database import Database
+from knowledge.store.location import Location, Server
 from tests.released_store import contents
 from tests.tracking.rig import Run, small_simulation
 

@@ -10,17 +10,17 @@ from contextlib import closing, suppress
 import pytest
 from sqlalchemy.exc import DBAPIError
 
-from autonomic.chore import Chore
+from autonomic.chores.base import Chore
 from autonomic.service import roster as roster_module
 from autonomic.service.roster import Roster
 from autonomic.service.schedule import Schedule
-from knowledge import ledger, service_state
 from knowledge.budget import Limit
 from knowledge.errors import BudgetError, LeaseError, TemporaryError
-from knowledge.postgres import leases, locks
 from knowledge.query import Clause, Query
 from knowledge.records import Cost
-from knowledge.share import LeasedShare
+from knowledge.store import ledger, service_state
+from knowledge.store.postgres import leases, locks
+from knowledge.store.share import LeasedShare
 from knowledge.times import DAY, HOUR, Span
 from managed.sources.sharing import open_on
 from tests.doubles import DOUBLES
@@ -208,7 +208,7 @@ def test_a_store_that_is_down_is_alerted_and_outlasted(stack, start, postgres, m
     pager = stack.enter_context(Pager())
     stack.callback(pager.shutdown)
     monkeypatch.setenv("TOPICTRACK_ALERT_URLS", pager.url)
-    monkeypatch.setattr("knowledge.share.UNREACHED_AFTER", 0)
+    monkeypatch.setattr("knowledge.store.share.UNREACHED_AFTER", 0)
     roster, subject = start("first", ["flood"]), "the store cannot be reached"
     postgres.stop()
     try:

@@ -2,7 +2,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from knowledge.database import Database
+from knowledge.store.database import Database
 from tests.service.scene import Pager
 
 

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from sqlalchemy import text
 
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
 from tests.sources.stage import post
 
 

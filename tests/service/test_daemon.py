@@ -17,7 +17,7 @@ import httpx
 import pytest
 
 from benchmarks.kills import ALL_NETWORKS, survive
-from knowledge.erasure import erase
+from knowledge.store.erasure import erase
 from knowledge.times import DAY
 from tests.doubles import DOUBLES
 from tests.service.scene import eventually, health, held, ids_of, rows, steady

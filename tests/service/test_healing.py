@@ -7,15 +7,17 @@ from types import SimpleNamespace
 import pytest
 
 import daemon
-from autonomic import backlog, fetching, monitor
+from autonomic import fetching, monitor
+from autonomic.planning import backlog
 from autonomic.service import symptoms
-from knowledge import clauses, erasure, ledger, troubles
+from knowledge import troubles
 from knowledge.budget import Limit
-from knowledge.clauses import ClauseRecord
 from knowledge.errors import TemporaryError
+from knowledge.policies.sources import Sources
 from knowledge.query import Clause
 from knowledge.secrets import remember
-from knowledge.source_settings import Sources
+from knowledge.store import clauses, erasure, ledger
+from knowledge.store.clauses import ClauseRecord
 from knowledge.times import DAY, HOUR, MINUTE, Span, iso
 from knowledge.troubles import Troubles
 from managed.sources import pacing

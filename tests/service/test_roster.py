@@ -7,14 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from autonomic.chore import Chore
+from autonomic.chores.base import Chore
 from autonomic.service import jobs
 from autonomic.service import roster as roster_module
 from autonomic.service.roster import Roster
 from autonomic.service.schedule import Schedule
 from autonomic.strategies import STRATEGIES
-from knowledge import schema
 from knowledge.errors import InputError
+from knowledge.store import schema
 from knowledge.times import DAY, HOUR, iso
 from managed.sources.sharing import agreed_settings
 from tests.doubles import DOUBLES

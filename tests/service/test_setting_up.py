@@ -11,9 +11,9 @@ import pytest
 from typer.testing import CliRunner
 
 from console.main import app
-from knowledge import ledger, tracks
 from knowledge.errors import InputError
-from knowledge.policy_file import load_policy
+from knowledge.policies.file import load_policy
+from knowledge.store import ledger, tracks
 from knowledge.times import DAY, HOUR, iso
 from tests.doubles import DOUBLES
 from tests.service.scene import policy as policy_of

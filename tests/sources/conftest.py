@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from knowledge.source_settings import Sources
+from knowledge.policies.sources import Sources
 from managed.sources import pacing
 from managed.sources.registry import open_source
 from tests.doubles import DOUBLES

@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from knowledge.errors import InputError, PermanentError, TemporaryError
+from knowledge.policies.sources import MastodonSettings, Sources
 from knowledge.secrets import read_secret, redact
-from knowledge.source_settings import MastodonSettings, Sources
 from managed.sources.pacing import Pacer, Rate
 from managed.sources.registry import open_source
 

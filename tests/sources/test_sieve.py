@@ -10,8 +10,8 @@ from contextlib import suppress
 import pytest
 
 from knowledge.errors import InputError
+from knowledge.language.text import HAS_UNSPACED, fold, tokens
 from knowledge.query import Clause, Query, Searchable, domains_of, term_from
-from knowledge.text import HAS_UNSPACED, fold, tokens
 from knowledge.times import Span
 from managed.formats import bluesky, decoded, mastodon, vk, x
 from managed.sources.outline import END, outline

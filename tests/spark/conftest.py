@@ -6,10 +6,10 @@ import pytest
 import structlog
 
 from console.store_commands import copy_store
-from knowledge import posts
-from knowledge.database import FILE_NAME, Database
-from knowledge.location import Location, Server
 from knowledge.records import Verdict
+from knowledge.store import posts
+from knowledge.store.database import FILE_NAME, Database
+from knowledge.store.location import Location, Server
 from tests.postgres.server import Postgres, binaries
 from tests.tracking.rig import Run, small_simulation
 

@@ -15,11 +15,11 @@ from sqlalchemy import select
 from typer.testing import CliRunner
 
 from console.main import app
-from knowledge import erasure, posts, schema, stories
 from knowledge.errors import InputError, TopictrackError
-from knowledge.policy_file import load_policy
+from knowledge.policies.file import load_policy
 from knowledge.pseudonyms import Pseudonyms
 from knowledge.records import Post
+from knowledge.store import erasure, posts, schema, stories
 from knowledge.times import iso
 from managed.discovery.stream import Stream
 from managed.portable_model import PortableModel

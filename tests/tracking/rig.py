@@ -6,9 +6,9 @@ from sqlalchemy import select
 
 import daemon
 from console.exports import Selection, records
-from knowledge import ledger, schema
-from knowledge.database import Database
-from knowledge.policy import Policy
+from knowledge.policies.policy import Policy
+from knowledge.store import ledger, schema
+from knowledge.store.database import Database
 from knowledge.times import DAY
 from managed.clock import VirtualClock
 from managed.sources import simulated

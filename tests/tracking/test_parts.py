@@ -7,11 +7,11 @@ import pytest
 from scipy.sparse import csr_array
 
 from knowledge import times
-from knowledge.corpus import CorpusBuilder
-from knowledge.lexicon import Lexicon
+from knowledge.language.corpus import CorpusBuilder
+from knowledge.language.lexicon import Lexicon
+from knowledge.language.text import tokens
 from knowledge.query import Clause, Query, Searchable, term_from
 from knowledge.records import Post
-from knowledge.text import tokens
 from knowledge.times import DAY, Span
 from managed.classifiers import CLASSIFIERS
 from managed.sources.replay import ReplaySource

@@ -6,10 +6,10 @@ import cvxpy
 import numpy as np
 import pytest
 
-from autonomic.agreement import error_rates
-from autonomic.mending import mend
-from knowledge import schema
+from autonomic.analysis.agreement import error_rates
+from autonomic.planning.mending import mend
 from knowledge.records import Estimate, Post
+from knowledge.store import schema
 from knowledge.times import DAY, HOUR
 from managed.sources.simulated import LAST, ONSET, SEED, START
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from knowledge import schema
 from knowledge.query import Clause
 from knowledge.records import Post
+from knowledge.store import schema
 from knowledge.times import DAY, iso
 from managed.sources import simulated
 from managed.sources.capabilities import LIKE

@@ -7,7 +7,7 @@ import hashlib
 import os
 from contextlib import suppress
 
-from knowledge.location import Location, Server
+from knowledge.store.location import Location, Server
 
 SERVER = "TOPICTRACK_TEST_SERVER"  # its URL, without a database
 

@@ -1,0 +1,1 @@
+"""A topic's scheduled side jobs."""

@@ -1,0 +1,1 @@
+"""A policy, its sections, and the file that it is read from."""
