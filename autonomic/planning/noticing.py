@@ -68,15 +68,20 @@ def _overlaps(seen: Observation) -> Iterator[tuple[str, Entry]]:
 
 
 def _rival_stories(seen: Observation, analysis: Analysis) -> Iterator[tuple[str, Entry]]:
-    """A rare value that many off-topic posts have come to share, and that no clause asked for."""
+    """A rare value that many doubtful posts have come to share, and that no clause asked for.
+
+    They need not all be rejected: the operator most needs to hear of a story that is half believed.
+    """
     corpus = seen.corpus
-    rejected = corpus.say * ~analysis.relevant * (analysis.threats.reasons == 0)
     recent = corpus.times > seen.reach.end - 2 * max(DAY, seen.can.poll_waits[1])
-    if rejected @ recent < RIVAL_VOICES:
+    says = corpus.say * recent * (analysis.threats.reasons == 0)
+    doubts = says * (1 - analysis.scores)
+    if doubts.sum() < RIVAL_VOICES:
         return
-    lately = corpus.values.matrix.T @ (rejected * recent)
-    otherwise = corpus.values.matrix.T @ corpus.say - lately
-    rising = np.flatnonzero((lately >= RIVAL_VOICES) & (lately > 4 * otherwise))
+    uses = corpus.values.matrix.T
+    lately, doubted = uses @ says, uses @ doubts
+    is_new = lately > 4 * (uses @ corpus.say - lately)
+    rising = np.flatnonzero(is_new & (doubted >= np.maximum(RIVAL_VOICES, lately / 2)))
     asked = {term for r in seen.clauses.values() if r.covered for term in r.clause.terms}
     for column in rising[np.argsort(-lately[rising], kind="stable")]:
         value = corpus.values.names[column]
