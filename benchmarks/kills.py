@@ -26,6 +26,7 @@ from knowledge.policies.policy import Policy
 from knowledge.records import Post
 from knowledge.store import ledger, schema
 from knowledge.store.database import Database
+from knowledge.store.location import Location
 from knowledge.times import HOUR, MINUTE, iso
 from tests.doubles import DOUBLES
 
@@ -78,6 +79,8 @@ def survive(
     chance = random.Random(seed)
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload([__name__, "managed.sources.x"])
+    # Settled here: a life has the environment of the forking server, which may be older.
+    store = Location.of(folder / "store")
     clock, origin = FastClock(context), time.time() // 1
     clock.run(origin, origin)
     start, end = origin - HOUR, origin + kills * SLOT
@@ -99,7 +102,7 @@ def survive(
             policies.append(Policy.model_validate({"topic": topic, **rules, **dates}))
 
         def born() -> BaseProcess:
-            life = context.Process(target=_live, args=(policies, folder, clock), daemon=True)
+            life = context.Process(target=_live, args=(policies, store, clock), daemon=True)
             life.start()
             return life
 
@@ -113,7 +116,7 @@ def survive(
             assert life.is_alive(), "the daemon died by itself"
             life.kill()
             life.join()
-        database = stack.enter_context(closing(Database(folder / "store")))
+        database = stack.enter_context(closing(Database(store)))
         clock.run(end + 5 * MINUTE, math.inf)
         life, latest = born(), time.time() + LAST_LIFE
         while not _has_ended(database, len(topics)) and time.time() < latest:
@@ -169,11 +172,11 @@ def _posts(chance: random.Random, count: int, start: float, end: float) -> list[
     ]
 
 
-def _live(policies: list[Policy], folder: Path, clock: FastClock) -> None:
-    with (folder / "log.jsonl").open("ab") as log:
+def _live(policies: list[Policy], store: Location, clock: FastClock) -> None:
+    with (store.folder.parent / "log.jsonl").open("ab") as log:
         os.dup2(log.fileno(), 2)
     logs.configure()
-    daemon.serve(policies.copy, folder / "store", clock=clock, scheduling=FastSchedule)
+    daemon.serve(policies.copy, store, clock=clock, scheduling=FastSchedule)
 
 
 def _has_ended(database: Database, tracks: int) -> bool:
