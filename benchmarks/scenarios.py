@@ -1,12 +1,14 @@
 """Labelled streams for the benchmarks, composed by the yardstick that lies beside the checkout.
 
-Three sets: the yardstick's own scenarios; `fitting`, from topics that the yardstick does not use,
-on which the calibration is fitted; and `unseen`, new seeds and topics that nothing is tuned on.
+The sets: the yardstick's own scenarios; `fitting`, from topics that the yardstick does not use, on
+which the calibration is fitted; `unseen`, new seeds and topics that nothing is tuned on; and
+`rare`, the yardstick with a fifth of each topic's posts, as a step towards real traffic.
 """
 
 import gzip
 import importlib
 import json
+import random
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -86,7 +88,20 @@ class Scenario:
         return int(yardstick("score").budget_for(self.truth, tight))
 
 
+def thinned(scenario: Scenario) -> Scenario:
+    """The same traffic and rival stories, around a fifth of the topic."""
+    posts = scenario.truth["on_topic"]
+    kept = random.Random(scenario.name).sample(posts, len(posts) // 5)
+    dropped, stream = set(posts).difference(kept), scenario.stream.with_name("rare.jsonl")
+    with scenario.stream.open("rb") as lines, stream.open("wb") as out:
+        out.writelines(line for line in lines if json.loads(line)["id"] not in dropped)
+    return Scenario(scenario.name, stream, scenario.truth | {"on_topic": kept})
+
+
 def scenarios(set_name: str, draw: int = 0) -> Iterator[Scenario]:
+    if set_name == "rare":
+        yield from map(thinned, scenarios("yardstick"))
+        return
     streams, home = yardstick("streams"), home_of(set_name, draw)
     for name in streams.scenarios(home):
         folder = streams.build(name, CACHE, home)
