@@ -39,7 +39,7 @@ def _evolve_through_graph(seen: Observation, analysis: Analysis, paced: Pace) ->
     changes = list(protect(seen, analysis))
     if seen.memory.fell_back_at is not None:
         return [*changes]
-    changes = changes or list(evolve(seen, analysis, paced))
+    changes = changes or list(evolve(seen, analysis.survey, paced))
     changing = {change.record.key for change in changes}
     return [*changes, *explore(seen, analysis, paced, changing)]
 

@@ -34,9 +34,6 @@ STEPS: dict[str, dict[str, Callable[..., Any]]] = {
     "nothing": {},
     "seed's words": {"autonomic.analysis.proposals._from_seeds": lambda *_: ()},
     "graph": {"autonomic.analysis.proposals._from_graph": lambda *_: ()},
-    "conjunctions": {"networkx.Graph.add_edge": lambda *_, **__: None},
-    "negations": {"autonomic.planning.evolving._narrowed": lambda *_: None},
-    "quiet probes": {"autonomic.planning.exploring._quiet_probes": lambda *_: ()},
     "guard": {"autonomic.analyze.inspect": lambda seen, *_: Threats.none(len(seen.corpus))},
 }
 

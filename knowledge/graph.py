@@ -26,7 +26,7 @@ def build(corpus: Corpus, says: Floats, fresh: Floats, rarity: float) -> nx.Grap
     voices, promise, total = matrix.T @ says, matrix.T @ fresh, says.sum()
     common = np.flatnonzero(voices >= FEWEST_VOICES)
     common = common[np.argsort(-promise[common], kind="stable")[: 4 * MOST_VALUES]]
-    common = common[[is_searchable(names[column], corpus) for column in common.tolist()]]
+    common = common[[_is_searchable(names[column], corpus) for column in common.tolist()]]
     everyday = np.array([corpus.everyday_share([names[column]]) for column in common.tolist()])
     specific = voices[common] / (voices[common] + everyday * rarity * total)
     best = np.argsort(-promise[common] * np.sqrt(specific), kind="stable")[:MOST_VALUES]
@@ -52,7 +52,7 @@ def build(corpus: Corpus, says: Floats, fresh: Floats, rarity: float) -> nx.Grap
     return graph
 
 
-def is_searchable(value: str, corpus: Corpus) -> bool:
+def _is_searchable(value: str, corpus: Corpus) -> bool:
     if kind_of(value) not in ("word", "phrase"):
         return True
     words = value.split()

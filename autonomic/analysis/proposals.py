@@ -123,9 +123,3 @@ def _from_graph(seen: Observation, surveyed: Survey, graph: nx.Graph) -> Iterato
         if not failed:
             promise = doubt * node["promise"] * node["specificity"] / voices
             yield Proposal(Clause((value,)), "graph", promise)
-    for a, b, shared in graph.edges(data="weight"):
-        if all(kind_of(word) == "word" and is_ambiguous(word) for word in (a, b)):
-            specificity = max(graph.nodes[word]["specificity"] for word in (a, b)) ** 0.5
-            yield Proposal(
-                Clause(tuple(sorted((a, b)))), "graph", 0.5 * shared * specificity / voices
-            )

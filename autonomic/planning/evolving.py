@@ -1,4 +1,4 @@
-"""Changing the query: clauses are adopted, narrowed and retired on their marginal yield."""
+"""Changing the query: clauses are adopted and retired on their marginal yield."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,12 +8,9 @@ import numpy as np
 from autonomic.actions import Change
 from autonomic.analysis.proposals import includes
 from autonomic.analysis.survey import DOUBTFUL, Appraisal, Survey
-from autonomic.analyze import Analysis
 from autonomic.observation import Observation
 from autonomic.planning.exploring import least_gain, needs_larger_sample
 from autonomic.planning.pacing import LEAST_YIELD, Pace
-from knowledge.graph import is_searchable
-from knowledge.query import Clause
 from knowledge.records import Entry
 from knowledge.store.clauses import TRAFFIC, ClauseRecord
 from knowledge.times import DAY
@@ -22,12 +19,11 @@ ADOPTION_MARGIN = 0.15  # over the yield at which a clause is retired, so that n
 MARGIN_A_DOUBLING = 0.1
 FEWEST_VOICES = 4  # for a clause that has brought nothing yet: a pasted tag has many posts
 MOST_CLAUSES = 40
-MOST_NEGATIONS = 6
 RECENT_HOURS = 12
 
 
-def evolve(seen: Observation, analysis: Analysis, paced: Pace) -> Iterator[Change]:
-    surveyed, least = analysis.survey, LEAST_YIELD[seen.policy.lean]
+def evolve(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Change]:
+    least = LEAST_YIELD[seen.policy.lean]
     room = MOST_CLAUSES - len(seen.active)
     for found in sorted(surveyed.appraisals.values(), key=lambda a: -a.gain * a.precision):
         record = found.record
@@ -37,7 +33,6 @@ def evolve(seen: Observation, analysis: Analysis, paced: Pace) -> Iterator[Chang
             change = (
                 _covered(seen, record)
                 or _withdrawn(seen, found, least)
-                or _narrowed(seen, analysis, found)
                 or _retired(seen, found, least)
             )
             yield from filter(None, [change])
@@ -141,28 +136,3 @@ def _covered(seen: Observation, record: ClauseRecord) -> Change | None:
 def _is_spent(seen: Observation, found: Appraisal) -> bool:
     is_old = seen.now - (found.record.adopted_at or seen.now) > 14 * DAY
     return is_old and found.margin.volume[-14 * 24 :].sum() < 0.5
-
-
-def _narrowed(seen: Observation, analysis: Analysis, found: Appraisal) -> Change | None:
-    """Keep out the word that marks most of the clause's off-topic posts and none of the topic's."""
-    corpus, clause = seen.corpus, found.record.clause
-    if np.sum(found.scores < 0.3) < 8 or len(clause.without) >= MOST_NEGATIONS:
-        return None
-    kept = np.isin(found.margin.rows, corpus.matching(clause))
-    rows, scores = found.margin.rows[kept], found.scores[kept]
-    wrong = corpus.values.totals(rows, corpus.say[rows] * (scores < 0.3))
-    common = np.flatnonzero(wrong >= max(6, 0.05 * corpus.say[rows].sum()))
-    for column in common[np.argsort(-wrong[common], kind="stable")][:10]:
-        term = corpus.values.names[column]
-        having = corpus.values.rows(term)
-        narrower = Clause(clause.terms, (*clause.without, term))
-        on_topic = analysis.relevant[having] | (analysis.survey.scores[having] > 0.5)
-        is_harmless = corpus.say[having] @ on_topic < 0.1 * wrong[column] and on_topic.mean() < 0.5
-        is_word = is_searchable(term, corpus) and not includes(Clause((term,)), clause)
-        if is_harmless and is_word and term not in seen.memory.pardoned and seen.can_keep(narrower):
-            reason = (
-                f"{wrong[column]:.0f} of its off-topic voices say {term}, and the topic does not"
-            )
-            entry = Entry("narrowed", reason, clause.key, {"clause": str(narrower)})
-            return Change(replace(found.record, clause=narrower), entry)
-    return None

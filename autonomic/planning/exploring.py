@@ -17,7 +17,7 @@ from knowledge.language.lexicon import is_stop_word
 from knowledge.query import Clause
 from knowledge.records import Entry
 from knowledge.store.clauses import TRAFFIC, ClauseRecord
-from knowledge.times import DAY, HOUR, Span
+from knowledge.times import DAY, Span
 
 PRICES_A_CYCLE, PROBES_A_CYCLE = 8, 3
 FEWEST_COUNTS = 6
@@ -40,7 +40,6 @@ def explore(seen: Observation, analysis: Analysis, paced: Pace, changing: set[st
     counts = min(max(FEWEST_COUNTS, whole * (0.03 if paced.is_scarce else 0.06)) - priced, spare)
     pages = min(whole * PROBING_SHARE - purse.spent.get(PROBE, 0), spare) / seen.page
     probes = [*_untested(seen, surveyed), *_probes(seen, surveyed, paced)][:PROBES_A_CYCLE]
-    probes += _quiet_probes(seen, surveyed, paced)
     probes = [probe for probe in probes if probe.query.clauses[0].key not in changing]
     actions: list[Action] = [*probes[: max(0, math.ceil(min(pages, len(probes))))]]
     least = 0.06 if paced.is_scarce else 0.015 if seen.can.counts else 0.025
@@ -133,20 +132,6 @@ def _probes(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Read]:
         reason = f"it may add {found.gain:.0f} on-topic posts, at precision {found.precision:.2f}"
         for window in times.without(busy, found.record.covered)[-1:]:
             yield _probe(seen, surveyed, found.record, window, reason)
-
-
-def _quiet_probes(seen: Observation, surveyed: Survey, paced: Pace) -> Iterator[Read]:
-    """Posts from before the event show what a clause's words mean off the topic."""
-    before = Span(seen.reach.start, surveyed.reference.onset - 2 * HOUR)
-    if paced.fraction < 3 or before.length < 6 * HOUR:
-        return
-    for found in surveyed.appraisals.values():
-        is_hopeful = found.record.is_active or (not seen.can.counts and found.precision > 0.2)
-        is_used = not seen.can.counts or found.margin.unread[~found.busy].sum() >= 3
-        is_unread = times.without(before, found.record.covered) == (before,)
-        if is_hopeful and is_used and is_unread and found.gain > 10 and not found.record.is_fixed:
-            reason = "posts from before the topic began show what else the words mean"
-            yield _probe(seen, surveyed, found.record, before, reason)
 
 
 def _probe(
