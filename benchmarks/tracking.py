@@ -73,16 +73,18 @@ def networks() -> None:
         print_means(f"like {name}", each(partial(run, like=name), scenarios("yardstick")))
 
 
-def unseen() -> None:
-    results = each(run, scenarios("unseen"))
+def by_scenario(set_name: str) -> None:
+    results = each(run, scenarios(set_name))
     for name, figures in results.items():
         print_means(f"  {name}", {name: figures})
-    print_means("unseen seeds and topics", results)
+    print_means(f"the {set_name} set", results)
 
 
-PARTS: list[Callable[[], None]] = [strategies, tight, late, networks, unseen]
+PARTS: dict[str, Callable[[], None]] = {
+    **{part.__name__: part for part in (strategies, tight, late, networks)},
+    **{name: partial(by_scenario, name) for name in ("yardstick", "unseen", "rare", "fitting")},
+}
 
 if __name__ == "__main__":
-    for part in PARTS:
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    for name in sys.argv[1:] or PARTS:
+        PARTS[name]()
