@@ -166,6 +166,10 @@ class _Growing:
             self._indices.append(column)
         self._ends.append(len(self._indices))
 
+    def clear_rows(self) -> None:
+        """The names keep their columns."""
+        del self._indices[:], self._ends[1:]
+
     def freeze(self) -> Incidence:
         parts = (np.ones(len(self._indices)), np.array(self._indices), np.array(self._ends))
         matrix = csr_array(parts, shape=(len(self._ends) - 1, len(self.names)))
@@ -179,6 +183,7 @@ class CorpusBuilder:
         self._since, self._generation = since, generation
         self._values, self._words = _Growing(), _Growing()
         self._facts: list[tuple[int, float, int, int, bool]] = []
+        self._texts: list[str] = []  # each post's tokens, joined to save memory
         self._voices: dict[str, int] = {}
         self._authors: dict[str, int] = {}
         self._uses: Counter[str] = Counter()
@@ -199,11 +204,20 @@ class CorpusBuilder:
         if len(self._facts) + len(batch) >= self._languages_due:
             self._languages_due = int(1.2 * (len(self._facts) + len(batch)))
             if (lexicon := Lexicon.of(self._uses)) != self._lexicon:
-                self._lexicon, self._frequencies = lexicon, array("d")
+                self._change_to(lexicon)
         for (number, post, terms), found in zip(batch, tokenised, strict=True):
             self._add(number, post, terms, found)
         self._capitals.read([post.text for _, post, _ in batch])
         self.corpus = self._freeze()
+
+    def _change_to(self, lexicon: Lexicon) -> None:
+        """Other languages cut a hashtag into other words. The old ones must go, or they would
+        pass for the topic's own wherever the hashtag's words are masked.
+        """
+        self._lexicon, self._frequencies = lexicon, array("d")
+        self._words.clear_rows()
+        for tokens in self._texts:
+            self._words.add(lexicon.spelt_out(tokens.split()))
 
     def _add(self, number: int, post: Post, terms: Sequence[str], tokens: list[str]) -> None:
         words = text.words_of(tokens)
@@ -213,6 +227,7 @@ class CorpusBuilder:
             values.append(AUTHOR + post.author_id)
         self._values.add(values)
         self._words.add(self._lexicon.spelt_out(tokens))
+        self._texts.append(" ".join(tokens))
         opening = " ".join([word for word in words if word[0] != "@"][:VOICE_WORDS])
         voice = self._voices.setdefault(opening, len(self._voices))
         author = post.author_id or f"unknown {len(self._facts)}"

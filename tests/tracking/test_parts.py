@@ -160,3 +160,23 @@ def test_totals_agree_with_slicing_the_matrix():
     for size in (0, 1, 7, 40):
         rows, weights = np.array(chance.sample(range(40), size), int), np.arange(size) + 0.5
         assert np.allclose(words.totals(rows, weights), words.matrix[rows].T @ weights)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_hashtags_are_cut_by_the_latest_languages(seed):
+    chance = random.Random(seed)
+    openings = ["the and of with", "que los para una", "und der nicht ist"]
+    tags = ["#haiyan", "#fuerzamexico", "#hochwasserhilfe"]
+    builder, texts, lexicons = CorpusBuilder(), [], set()
+    for size, opening in zip((5, 30, 300), chance.sample(openings, 3), strict=True):
+        batch = [f"{opening} {chance.choice(tags)}" for _ in range(size)]
+        columns = dict(builder.corpus.words.columns)
+        builder.add([(len(texts) + n, post(text), ()) for n, text in enumerate(batch)])
+        texts += batch
+        words, lexicon = builder.corpus.words, builder.corpus.lexicon
+        lexicons.add(lexicon)
+        assert columns.items() <= words.columns.items()
+        for row, text in enumerate(texts):
+            held = {words.names[column] for column in words.matrix[[row]].indices}
+            assert held == set(lexicon.spelt_out(tokens(text)))
+    assert len(lexicons) > 1
