@@ -20,6 +20,7 @@ class Post:
     url: str | None = None
     links: tuple[str, ...] = ()  # expanded, where the platform shortens them in the text
     raw: bytes = b""  # the platform's own JSON for this post
+    stands_alone: bool = False  # it is known that neither `text` nor `raw` copies another post
 
     @property
     def is_repost(self) -> bool:

@@ -32,12 +32,14 @@ def write_released(folder, revision="0004", seed=1):
 
 
 def contents(connection):
-    """Each table's rows, in an order that is the same on both engines."""
-    return {
-        table.name: sorted(repr(tuple(row)) for row in connection.execute(table.select()))
-        for table in _tables(connection)
-        if table.name != "alembic_version"
-    }
+    """Each column's values, with the rows in an order that is the same on both engines."""
+    found = {}
+    for table in _tables(connection):
+        if table.name != "alembic_version":
+            rows = sorted(tuple(map(repr, row)) for row in connection.execute(table.select()))
+            for place, column in enumerate(table.c):
+                found[table.name, column.name] = [row[place] for row in rows]
+    return found
 
 
 def triggers(connection):

@@ -1,6 +1,7 @@
 import itertools
 import json
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -17,6 +18,7 @@ from knowledge.store.erasure import erase, expire
 from knowledge.store.expiry_store import open_archive
 from knowledge.times import DAY
 from managed.archives.importing import import_file
+from managed.formats.bluesky import POSTS
 from managed.purge import is_due, retain, sweep
 from managed.sources.base import Capabilities, Lookup, Source
 from tests.service.scene import rows
@@ -78,6 +80,47 @@ def test_no_byte_of_a_deleted_post_stays_in_an_open_store(database):
     assert b"never stored" not in on_disk(database)
     bring(database, ORIGINAL, REPOST)
     assert texts(database) == ["my comment"]
+
+
+def event(key, text, day):
+    record = {"text": text, "createdAt": f"2024-01-{day:02}T00:00:00Z"}
+    commit = {"operation": "create", "collection": POSTS, "rkey": key, "record": record}
+    return {"did": "did:plc:a", "time_us": 1_800_000_000_000_000, "commit": commit}
+
+
+def test_a_deleted_event_goes_from_typed_copies_and_from_views_that_quote_it(database):
+    uri = f"at://did:plc:a/{POSTS}/1"
+    quote = {
+        "uri": f"at://did:plc:b/{POSTS}/3",
+        "record": {"text": "my comment", "createdAt": "2024-01-02T00:00:00Z"},
+        "embed": {"record": {"uri": uri, "value": {"text": SECRET}}},
+    }
+    bring(database, event("1", SECRET, 1), event("2", f" rt @regretful: {SECRET}", 2), quote)
+    with database.write() as connection:
+        assert erase(connection, "bluesky", [uri], NOW) == 2
+        payloads = connection.scalars(select(schema.posts.c.raw))
+        assert not any(b"took back" in raw for raw in payloads)
+    assert texts(database) == ["my comment"]
+
+
+@pytest.mark.sqlite
+@pytest.mark.parametrize("others", ["later events", "earlier posts"])
+def test_a_deletion_is_no_more_work_in_a_larger_store(tmp_path, others):
+    def steps_among(count):
+        database, steps = Database(tmp_path / str(count), durable=False), itertools.count()
+        if others == "later events":
+            bring(database, *(event(str(key), "news", 2 if key else 1) for key in range(count)))
+            platform, gone = "bluesky", f"at://did:plc:a/{POSTS}/0"
+        else:
+            hold(database, "t", range(1_000, 1_000 + count))
+            bring(database, ORIGINAL)
+            platform, gone = "x", "101"
+        with closing(database), database.write() as connection:
+            connection.connection.set_progress_handler(lambda: next(steps) < 0, 1)
+            assert erase(connection, platform, [gone], NOW) == 1
+        return next(steps)
+
+    assert steps_among(2_000) < 1.5 * steps_among(20)
 
 
 def test_the_log_is_emptied_once_a_long_reader_has_gone(database):

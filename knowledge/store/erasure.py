@@ -12,7 +12,16 @@ import orjson
 from sqlalchemy import Connection, Pool, Row, bindparam, event, select
 
 from knowledge.store.database import LOCK_WAIT_SECONDS, chunks, insert
-from knowledge.store.schema import fetches, labels, posts, readings, topics, verdicts, watches
+from knowledge.store.schema import (
+    MAY_BE_A_COPY,
+    fetches,
+    labels,
+    posts,
+    readings,
+    topics,
+    verdicts,
+    watches,
+)
 from knowledge.times import DAY
 
 _NEVER_SEEN = 0  # the date of a post known only from its delete notice
@@ -30,8 +39,8 @@ _LOG_WAIT = "milliseconds to wait for readers before emptying the write-ahead lo
 def erase(connection: Connection, platform: str, ids: Iterable[str], now: float) -> int:
     """Erase deleted posts and their copies. Returns how many posts that was, reposts included.
 
-    It passes over the platform's posts, so give it a batch at a time. An id that the store has
-    never met leaves no trace, since a firehose reports every deletion on its network.
+    It reads every later post that may hold a copy, so give it a batch at a time. An id that the
+    store has never met leaves no trace, since a firehose reports every deletion on its network.
     """
     mine = posts.c.platform == platform
     originals: list[Row[Any]] = []
@@ -121,6 +130,7 @@ def _clear_copies(connection: Connection, platform: str, originals: list[Row[Any
     for row in originals:
         by_opening.setdefault(row.text[:_OPENING], []).append(row)
     later = select(*posts.c["number", "id", "text", "repost_of", "raw"]).where(
+        MAY_BE_A_COPY,
         posts.c.platform == platform,
         posts.c.created_at >= min(row.created_at for row in originals),
         posts.c.deleted_at.is_(None),

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
     text,
 )
 
@@ -58,6 +59,7 @@ tracks = Table(
     Column("graph", JSON),  # the attribute-value graph, in networkx's node-link form
 )
 
+MAY_BE_A_COPY = text("NOT stands_alone")  # SQLite uses a partial index only for the same words
 posts = Table(
     "posts",
     metadata,
@@ -76,7 +78,9 @@ posts = Table(
     required("raw", LargeBinary),
     Column("paid_day", Integer),  # the UTC day, counted from the epoch, when it was last billed
     Column("deleted_at", Double),  # its content is gone, and must not be stored again
+    Column("stands_alone", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("platform", "id", name="posts_once"),
+    Index("possible_copies", "platform", "created_at", sqlite_where=MAY_BE_A_COPY),
     Index("reposts", "platform", "repost_of", sqlite_where=text("repost_of IS NOT NULL")),
     Index("erased", "deleted_at", sqlite_where=text("deleted_at IS NOT NULL")),
 )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from knowledge.language.text import looks_like_repost
 from knowledge.records import Post
 from managed.formats import (
     Json,
@@ -103,6 +104,8 @@ def _post(uri: str, record: Json, seen: Moment | None, handle: str | None, raw: 
         f"https://bsky.app/profile/{author}/post/{key}",
         labels([*links, card.get("uri")]),
         payload(raw),
+        # An event only points at what it quotes or answers. A view carries that post's content.
+        stands_alone=_is_event(raw) and not looks_like_repost(text),
     )
 
 
