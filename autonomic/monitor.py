@@ -17,7 +17,8 @@ from knowledge.times import DAY, HOUR, MINUTE, Span
 WORKING_SET = 20_000  # older posts keep their last verdict, so that a cycle's cost is bounded
 FIRST_LOOK_BACK = 7 * DAY  # for a topic with no start, on a source that remembers more
 LENDING_EVERY = 6 * HOUR
-POSTS_A_SECOND_OF_PATIENCE = 30  # loading is costly, and a firehose reports deletions all the time
+# Loading trains the classifiers again, and a firehose reports deletions all the time.
+DROPPING_EVERY = 10 * MINUTE
 
 
 class Monitor:
@@ -27,8 +28,7 @@ class Monitor:
         self._held: set[int] = set()
         self._loaded_at = 0.0
         self._lent = 0
-        self._checked_at = 0.0
-        self._holds_erased = False
+        self._checked_at = math.inf
 
     def observe(self, *, settled: bool) -> Observation:
         track, now = self._track, self._track.clock()
@@ -84,7 +84,8 @@ class Monitor:
         # What the topic's other sources found is lent early and often, then seldom.
         wait = LENDING_EVERY if self._lent >= surroundings.MOST_LENT else 10 * MINUTE
         is_stale = has_peers and now - self._loaded_at > wait
-        is_stale |= self._must_drop_erased(connection, now)
+        if builder and now - self._loaded_at >= DROPPING_EVERY:
+            is_stale |= not self._held.isdisjoint(self._newly_erased(connection, now))
         if builder and not is_stale and len(self._held) <= WORKING_SET:
             self._take(builder, track.arrivals)
         else:
@@ -93,19 +94,15 @@ class Monitor:
             builder = CorpusBuilder(since, builder.corpus.generation + 1 if builder else 0)
             builder.add([(LENT, Post("", "", 0, "", text), ()) for text in lent])
             self._builder, self._held, self._loaded_at, self._lent = builder, set(), now, len(lent)
-            erased = set(surroundings.erased(connection, self._checked_at - HOUR))
+            erased = self._newly_erased(connection, now)
             self._take(builder, [*catches, *(c for c in track.arrivals if c.number not in erased)])
-            self._holds_erased = False
         track.arrivals.clear()
         return builder
 
-    def _must_drop_erased(self, connection: Connection, now: float) -> bool:
-        if self._builder:  # an erasure is dated when it starts, and may be committed much later
-            erased = surroundings.erased(connection, self._checked_at - HOUR)
-            self._holds_erased |= not self._held.isdisjoint(erased)
-        self._checked_at = now
-        patience = len(self._held) // POSTS_A_SECOND_OF_PATIENCE
-        return self._holds_erased and now - self._loaded_at >= patience
+    def _newly_erased(self, connection: Connection, now: float) -> set[int]:
+        """An erasure is dated when it starts, and may be committed much later."""
+        since, self._checked_at = min(self._checked_at, now) - HOUR, now
+        return set(surroundings.erased(connection, since))
 
     def _take(self, builder: CorpusBuilder, catches: Sequence[Catch]) -> None:
         new = {c.number: c for c in reversed(catches) if c.number not in self._held}

@@ -191,14 +191,18 @@ def test_posts_found_by_an_authors_name_count_as_that_clauses(network, wire, dat
     assert set(rows(database, "SELECT clause, by_seed FROM verdicts")) == {("from:user3", 1)}
 
 
-def test_an_erased_post_leaves_the_working_set(network, wire, clock, database):
+def test_erased_posts_leave_the_working_set_together(network, wire, clock, database):
     source, double = network("x", steady(NOW - DAY, NOW - HOUR, HOUR))
     loop = wire(source)
     settle(loop)
-    with database.write() as connection:
-        erasure.erase(connection, source.platform, [double.id_of(double.posts[0])], clock())
+    for post in double.posts[:3]:
+        with database.write() as connection:
+            erasure.erase(connection, source.platform, [double.id_of(post)], clock())
+        settle(loop)
+    clock.now += monitor.DROPPING_EVERY
     settle(loop)
-    assert len(loop.seen.corpus) == len(double.posts) - 1
+    assert len(loop.seen.corpus) == len(double.posts) - 3
+    assert loop.seen.corpus.generation == 1
 
 
 def test_old_candidates_are_forgotten(network, wire, database, monkeypatch):
