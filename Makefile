@@ -34,6 +34,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.tracking
 	$(BIN)/python -m benchmarks.ablation
 	$(BIN)/python -m benchmarks.self_knowledge
+	$(BIN)/python -m benchmarks.spark quality
 	$(BIN)/python -m benchmarks.engagement
 	$(BIN)/python -m benchmarks.discovery stories
 	$(BIN)/python -m benchmarks.discovery tracking

@@ -48,6 +48,7 @@ OTHER_CASES = (
     Case(share=0.0001),
     Case(share=0.01),
     Case(events=150_000),
+    Case(topics=100, pace=2_500),  # ten minutes, in which the topics grow
     Case(events=360_000, pace=100),  # about Bluesky's own pace
 )
 
