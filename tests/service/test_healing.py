@@ -195,9 +195,9 @@ def test_erased_posts_leave_the_working_set_together(network, wire, clock, datab
     source, double = network("x", steady(NOW - DAY, NOW - HOUR, HOUR))
     loop = wire(source)
     settle(loop)
-    for post in double.posts[:3]:
+    for gone in double.posts[:3]:
         with database.write() as connection:
-            erasure.erase(connection, source.platform, [double.id_of(post)], clock())
+            erasure.erase(connection, source.platform, [double.id_of(gone)], clock())
         settle(loop)
     clock.now += monitor.DROPPING_EVERY
     settle(loop)
