@@ -88,14 +88,15 @@ def event(key, text, day):
     return {"did": "did:plc:a", "time_us": 1_800_000_000_000_000, "commit": commit}
 
 
-def test_a_deleted_event_goes_from_typed_copies_and_from_views_that_quote_it(database):
+@pytest.mark.parametrize("prefix", [" rt @regretful", "\x1fRT @regretful", "RT @²regretful"])
+def test_a_deleted_event_goes_from_typed_copies_and_from_views_that_quote_it(database, prefix):
     uri = f"at://did:plc:a/{POSTS}/1"
     quote = {
         "uri": f"at://did:plc:b/{POSTS}/3",
         "record": {"text": "my comment", "createdAt": "2024-01-02T00:00:00Z"},
         "embed": {"record": {"uri": uri, "value": {"text": SECRET}}},
     }
-    bring(database, event("1", SECRET, 1), event("2", f" rt @regretful: {SECRET}", 2), quote)
+    bring(database, event("1", SECRET, 1), event("2", f"{prefix}: {SECRET}", 2), quote)
     with database.write() as connection:
         assert erase(connection, "bluesky", [uri], NOW) == 2
         payloads = connection.scalars(select(schema.posts.c.raw))

@@ -27,7 +27,7 @@ _ASCII_TOKEN = re.compile(r"[#@]?\w+", re.ASCII)  # the same on plain text, and 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 HAS_UNSPACED = regex.compile(_UNSPACED)
 _NEEDLESS_SPACE = regex.compile(rf"(?<={_UNSPACED}) (?={_UNSPACED})")
-_REPOST_PREFIX = regex.compile(r"\s*RT @\w+", regex.IGNORECASE)
+REPOST_PREFIX = re.compile(r"\s*RT @(\w+)", re.IGNORECASE)
 _LAST_FRAGMENT = regex.compile(r"\S*\s?(?:…|\.\.\.)\s*$")
 
 
@@ -73,7 +73,7 @@ def as_written(value: str) -> str:
 
 
 def looks_like_repost(text: str) -> bool:
-    return bool(_REPOST_PREFIX.match(text))
+    return bool(REPOST_PREFIX.match(text))
 
 
 def own_tokens(text: str) -> list[str]:

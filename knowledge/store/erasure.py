@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, Pool, Row, bindparam, event, select
 
+from knowledge.language.text import REPOST_PREFIX
 from knowledge.store.database import LOCK_WAIT_SECONDS, chunks, insert
 from knowledge.store.schema import (
     MAY_BE_A_COPY,
@@ -31,7 +32,9 @@ _BLANK: dict[str, Any] = {
 }
 _ID_KEYS = ("id", "id_str", "uri")
 _ID_IN_JSON = re.compile(rb'"(?:id|id_str|uri)": ?"?([^",}]+)')
-_TYPED_REPOST = re.compile(r"\s*RT @(\w+):? (.*?)\s*(…|\.\.\.)?\s*$", re.IGNORECASE | re.DOTALL)
+_TYPED_REPOST = re.compile(
+    rf"{REPOST_PREFIX.pattern}:? (.*?)\s*(…|\.\.\.)?\s*$", REPOST_PREFIX.flags | re.DOTALL
+)
 _OPENING = 30  # characters; a copy cut shorter than this could be of anything
 _LOG_WAIT = "milliseconds to wait for readers before emptying the write-ahead log"
 
