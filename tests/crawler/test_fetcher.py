@@ -99,7 +99,7 @@ def test_a_reply_that_drips_is_cut_off(web):
         ({"Content-Type": "text/html; charset=KOI8-R"}, "<p>Паводок".encode("koi8-r")),
         ({}, "<meta charset=windows-1251><p>Паводок".encode("cp1251")),
         ({"Content-Type": "text/html; charset=nonsense"}, "<p>Паводок".encode()),
-        ({"Content-Encoding": "gzip"}, gzip.compress("<p>Паводок".encode())),
+        ({"Content-Encoding": "gzip"}, gzip.compress("<p>Паводок".encode(), mtime=0)),
         ({"Content-Type": "text/plain"}, "Паводок\n".encode()),
     ],
 )
