@@ -120,7 +120,7 @@ class Monitor:
                 continue
             period = limit.period(now)
             spent = surroundings.reads_by_purpose(connection, *self._track.name, period.start)
-            rivals = surroundings.demands(connection, account, on_cap=limit is account.cap)
+            rivals = surroundings.demands(connection, account, on_cap=limit is not account.budget)
             reads = math.floor(max(left, 0) / (price if limit.unit == "dollars" else 1) + 1e-6)
             until = min(period.end, end or math.inf)
             purses.append(Purse(reads, until, spent, rivals))

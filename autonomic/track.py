@@ -10,7 +10,7 @@ from knowledge.query import Clause
 from knowledge.store import clauses, tracks
 from knowledge.store.clauses import TRAFFIC, ClauseRecord
 from knowledge.store.database import Database
-from knowledge.store.ledger import Account
+from knowledge.store.ledger import Account, TrackedHere
 from knowledge.store.posts import Catch
 from knowledge.store.tracks import Memory
 from knowledge.times import DAY
@@ -25,6 +25,7 @@ class Track:
     source: Source
     database: Database
     clock: Callable[[], float]
+    tracked_here: TrackedHere | None = None
     clauses: dict[str, ClauseRecord] = field(init=False)
     memory: Memory = field(init=False)
     arrivals: list[Catch] = field(default_factory=list)  # stored, and not yet seen by Monitor
@@ -65,11 +66,11 @@ class Track:
 
     @cached_property
     def account(self) -> Account:
-        return account_of(self.policy, self.source)
+        return account_of(self.policy, self.source, self.tracked_here)
 
 
-def account_of(policy: Policy, source: Source) -> Account:
+def account_of(policy: Policy, source: Source, tracked_here: TrackedHere | None = None) -> Account:
     budget = policy.budget.limit if policy.budget else None
     if budget and budget.unit == "dollars" and not source.capabilities.read_price:
         budget = None  # money does not limit a free source
-    return Account(policy.topic, source.name, source.credential, budget, source.cap)
+    return Account(policy.topic, source.name, source.credential, budget, source.cap, tracked_here)

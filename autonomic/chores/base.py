@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from autonomic.track import account_of
 from knowledge.policies.policy import Policy
 from knowledge.store.database import Database
-from knowledge.store.ledger import Account
+from knowledge.store.ledger import Account, TrackedHere
 from knowledge.store.orders import is_paused
 from knowledge.times import MINUTE
 from managed.sources.base import Source
@@ -28,10 +28,11 @@ class Workplace:
     should_stop: Callable[[], bool] = lambda: False  # long work asks between its steps
     # `alert(subject, problem)` tells the operator once; `alert(subject, None)`, that it is over.
     alert: Callable[[str, str | None], None] = lambda subject, problem: None
+    tracked_here: TrackedHere | None = None  # None where the daemon has the store to itself
 
     def account(self, source: Source) -> Account:
         """What a request to the source is reserved on and billed to."""
-        return account_of(self.policy, source)
+        return account_of(self.policy, source, self.tracked_here)
 
     @property
     def has_ended(self) -> bool:

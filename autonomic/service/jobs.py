@@ -33,7 +33,8 @@ class TrackJob(Job):
         if full := is_local and symptoms.low_disk(place.database.folder, symptoms.FULL_DISK):
             raise TopictrackError(f"{full} Nothing is read until there is room.")
         if self._loop is None:
-            track = Track(place.policy, self.shared.source, place.database, place.clock)
+            source = self.shared.source
+            track = Track(place.policy, source, place.database, place.clock, place.tracked_here)
             self._loop = Loop(track, self.should_stop, self.shared.verify, self._turns.take)
         loop = self._loop
         outcome = loop.cycle()
@@ -80,10 +81,13 @@ class TrackJob(Job):
         alert(self._about("silence"), None if seen.ended else symptoms.silence(seen))
         with self.place.database.read() as connection:
             remains = account.left(connection, seen.now)
+        problems: dict[str, str | None] = {}  # several caps share one alert
         for limit, left in remains:
-            is_cap = limit is account.cap
+            is_cap = limit is not account.budget
             subject = f"the cap on {account.credential}" if is_cap else f"{account.topic}: budget"
-            alert(subject, symptoms.near_end(limit, left, seen.now))
+            problems[subject] = problems.get(subject) or symptoms.near_end(limit, left, seen.now)
+        for subject, problem in problems.items():
+            alert(subject, problem)
 
     def _about(self, matter: str) -> str:
         return f"{' '.join(self.name)}: {matter}"

@@ -188,7 +188,8 @@ class Roster:
         shared = self._sources_of(policy)
         sources = {one.source.name: one.source for one in shared}
         alert = partial(self.alerts.set, policy.topic)
-        place = Workplace(policy, self._database.under(lease), sources, self._clock, alert=alert)
+        database, here = self._database.under(lease), (lambda: self._share.kept) if lease else None
+        place = Workplace(policy, database, sources, self._clock, alert=alert, tracked_here=here)
         loops = [TrackJob(place, one, self._turns) for one in shared]
         chores = [ChoreJob(place, kind) for kind in CHORES if kind.is_wanted(policy)]
         for job in (*loops, *chores):

@@ -9,14 +9,14 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select
 
-from console.desk import caps
+from console.desk.caps import tightest
 from console.desk.topics import Topic
 from console.desk.volume import Series
 from console.desk.wording import Moment, amount
 from knowledge.budget import Limit
 from knowledge.plurals import counted
 from knowledge.records import Cost
-from knowledge.store import ledger
+from knowledge.store import caps, ledger
 from knowledge.store.schema import spend, tracks
 from knowledge.times import DAY, Span
 
@@ -91,9 +91,9 @@ def spending(connection: Connection, topic: Topic, now: float, *, has_ended: boo
         by_topic = partial(ledger.spent_by_topic, connection, topic.name)
         allowances.append(allowance("budget", caps.stored_limit(budget), by_topic))
     for source, credential, _ in mine:
-        if own := caps.of_topic(topic, source):
+        if own := caps.named_in(topic.name, topic.settings_of(source)):
             others = [] if has_ended else caps.of_others(connection, source, {topic.name})
-            limit = caps.tightest(connection, credential, [own, *others], now).limit
+            limit = tightest(connection, credential, [own, *others], now).limit
             by_all = partial(ledger.spent_by_credential, connection, credential)
             cap = allowance(f"cap on {source}", limit, by_all)
             allowances.append(replace(cap, repeats=_repeats(connection, credential, limit, now)))

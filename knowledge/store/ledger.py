@@ -1,7 +1,7 @@
 """What has been spent. The most that a request can cost is reserved before it is sent."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 from knowledge.budget import Limit
 from knowledge.errors import BudgetError, SourceError
 from knowledge.records import Cost
+from knowledge.store import caps
 from knowledge.store.database import Database, insert
 from knowledge.store.schema import spend
 from knowledge.times import DAY
@@ -27,6 +28,8 @@ _SUMS = select(*(func.coalesce(func.sum(spend.c[name]), 0) for name in _AMOUNTS)
 _OF_TOPIC = _SUMS.where(spend.c.topic == bindparam("owner"))
 _OF_CREDENTIAL = _SUMS.where(spend.c.credential == bindparam("owner"))
 
+TrackedHere = Callable[[], Collection[str]]  # the topics of one of the daemons that share a store
+
 
 @dataclass(frozen=True, slots=True)
 class Account:
@@ -37,6 +40,7 @@ class Account:
     credential: str
     budget: Limit | None = None  # the topic's, over all its sources
     cap: Limit | None = None  # the credential's, over all its topics and commands
+    tracked_here: TrackedHere | None = None  # `cap` stands for these topics; others name their own
 
     def left(self, connection: Connection, now: float) -> list[tuple[Limit, float]]:
         """Each limit, with what remains of it in its own unit."""
@@ -44,10 +48,20 @@ class Account:
         if self.budget:
             spent = spent_by_topic(connection, self.topic, self.budget.period(now).start)
             remains.append((self.budget, self.budget.amount - getattr(spent, self.budget.unit)))
-        if self.cap:
-            spent = spent_by_credential(connection, self.credential, self.cap.period(now).start)
-            remains.append((self.cap, self.cap.amount - getattr(spent, self.cap.unit)))
+        for cap in self._caps(connection):
+            spent = spent_by_credential(connection, self.credential, cap.period(now).start)
+            remains.append((cap, cap.amount - getattr(spent, cap.unit)))
         return remains
+
+    def _caps(self, connection: Connection) -> list[Limit]:
+        """The lowest of each unit and period. Another daemon may bring one at any moment."""
+        named = [self.cap] if self.cap else []
+        if named and self.tracked_here:
+            named += [
+                cap.limit for cap in caps.of_others(connection, self.source, self.tracked_here())
+            ]
+        highest_first = sorted(named, key=lambda cap: -cap.amount)
+        return list({(cap.unit, cap.per): cap for cap in highest_first}.values())
 
     def spent_on(self, connection: Connection, purpose: str, limit: Limit, now: float) -> float:
         """How much of one of this account's limits has gone to a purpose in the current period."""

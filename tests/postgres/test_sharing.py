@@ -27,6 +27,8 @@ from tests.doubles import DOUBLES
 from tests.service.scene import Pager, eventually, health, held, ids_of, policy, rows, steady
 from tests.sources.stage import Clock
 
+POLICY_OF_QUIET = "SELECT policy FROM topics WHERE topic = 'quiet'"
+
 
 @pytest.fixture(autouse=True)
 def _hurried(monkeypatch):
@@ -41,9 +43,10 @@ def double(stack):
 
 @pytest.fixture
 def start(stack, connect, double, tmp_path):
-    def started(name, topics):
+    def started(name, topics, settings=None, **rules):
         roster = stack.enter_context(closing(Roster(connect(name), Schedule(), time.time)))
-        roster.apply([policy(topic, sources={"x": double.settings(tmp_path)}) for topic in topics])
+        sources = {"x": double.settings(tmp_path, **settings or {})}
+        roster.apply([policy(topic, sources=sources, **rules) for topic in topics])
         return roster
 
     return started
@@ -114,6 +117,25 @@ def test_a_cap_holds_over_all_writers_and_a_reader_sees_one_moment(connect):
         list(pool.map(spend, [connect(name) for name in "abcde"]))
         assert ledger.spent_by_credential(view, "x").reads == 0
     assert rows(reader, "SELECT sum(reads) FROM spend") == [(99,)]
+
+
+@pytest.mark.parametrize(
+    "cap", [{"dollars": 0.06}, {"dollars": 0.06, "per": "total"}, {"reads": 12, "per": "total"}]
+)
+def test_a_cap_that_only_another_daemon_names_holds_even_while_that_is_down(
+    cap, start, connect, double
+):
+    database, frugal = connect(), start("frugal", ["quiet"], {"cap": cap}, seeds=["#quiet"])
+    eventually(lambda: health(database, "quiet"))
+    frugal.close()
+    lavish = start("lavish", ["flood"])
+    settled([lavish], lambda: "the cap on x" in lavish.alerts.standing.get("flood", ()))
+    assert health(database) == "out of budget"
+    assert 0 < double.meter.dollars <= 0.06 + ledger.ROUNDING
+    lavish.close()
+    raised = start("lavish", ["quiet"], seeds=["#quiet"])
+    eventually(lambda: "1000" in str(rows(database, POLICY_OF_QUIET)))
+    settled([raised, start("frugal", ["flood"])], lambda: held(database) == ids_of(double))
 
 
 def test_a_rate_limit_and_a_refusal_hold_for_all(stack, connect, tmp_path):
