@@ -64,8 +64,7 @@ def _views(record: Json) -> list[Any]:
 
 def _read_view(view: Json, parsed: Parsed) -> None:
     indexed = moment_from(view.get("indexedAt"))
-    handle = label(part(view, "author").get("handle"))
-    post = _post(id_from(view.get("uri")), part(view, "record"), indexed, handle, view)
+    post = _post(id_from(view.get("uri")), part(view, "record"), indexed, view, is_view=True)
     parsed.add(post, indexed, map(view.get, ("replyCount", "repostCount", "likeCount")))
 
 
@@ -80,10 +79,10 @@ def _read_event(message: Json, parsed: Parsed) -> None:
         return
     micros = event.get("time_us")
     seen = moment_from(micros / 1e6 if isinstance(micros, int) else event.get("time"))
-    parsed.add(_post(uri, part(commit, "record"), seen, None, message), seen)
+    parsed.add(_post(uri, part(commit, "record"), seen, message, is_view=False), seen)
 
 
-def _post(uri: str, record: Json, seen: Moment | None, handle: str | None, raw: Json) -> Post:
+def _post(uri: str, record: Json, seen: Moment | None, raw: Json, *, is_view: bool) -> Post:
     author, _, key = uri.removeprefix("at://").split("/")
     # An author's device may claim any date, but no post is newer than the server's sight of it.
     claimed = moment_from(record.get("createdAt"))
@@ -97,7 +96,7 @@ def _post(uri: str, record: Json, seen: Moment | None, handle: str | None, raw: 
         created.seconds,
         author,
         with_tags(text, listed(record, "tags")),
-        handle,
+        label(part(raw, "author").get("handle")) if is_view else None,
         next(iter(labels(listed(record, "langs"))), None),
         None,
         label(part(record.get("reply"), "root").get("uri")) or uri,
@@ -105,7 +104,7 @@ def _post(uri: str, record: Json, seen: Moment | None, handle: str | None, raw: 
         labels([*links, card.get("uri")]),
         payload(raw),
         # An event only points at what it quotes or answers. A view carries that post's content.
-        stands_alone=_is_event(raw) and not looks_like_repost(text),
+        stands_alone=not is_view and not looks_like_repost(text),
     )
 
 
