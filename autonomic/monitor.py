@@ -84,18 +84,19 @@ class Monitor:
         # What the topic's other sources found is lent early and often, then seldom.
         wait = LENDING_EVERY if self._lent >= surroundings.MOST_LENT else 10 * MINUTE
         is_stale = has_peers and now - self._loaded_at > wait
-        if builder and now - self._loaded_at >= DROPPING_EVERY:
-            is_stale |= not self._held.isdisjoint(self._newly_erased(connection, now))
-        if builder and not is_stale and len(self._held) <= WORKING_SET:
-            self._take(builder, track.arrivals)
+        is_stale |= not builder or len(self._held) > WORKING_SET
+        is_due = is_stale or now - self._loaded_at >= DROPPING_EVERY
+        erased = self._newly_erased(connection, now) if is_due else set()
+        arrivals = [catch for catch in track.arrivals if catch.number not in erased]
+        if builder and not is_stale and self._held.isdisjoint(erased):
+            self._take(builder, arrivals)
         else:
             catches, since = surroundings.working_set(connection, *track.name, WORKING_SET * 3 // 4)
             lent = [*track.policy.examples, *surroundings.texts_elsewhere(connection, *track.name)]
             builder = CorpusBuilder(since, builder.corpus.generation + 1 if builder else 0)
             builder.add([(LENT, Post("", "", 0, "", text), ()) for text in lent])
             self._builder, self._held, self._loaded_at, self._lent = builder, set(), now, len(lent)
-            erased = self._newly_erased(connection, now)
-            self._take(builder, [*catches, *(c for c in track.arrivals if c.number not in erased)])
+            self._take(builder, [*catches, *arrivals])
         track.arrivals.clear()
         return builder
 

@@ -205,6 +205,20 @@ def test_erased_posts_leave_the_working_set_together(network, wire, clock, datab
     assert loop.seen.corpus.generation == 1
 
 
+def test_a_post_erased_on_its_way_never_joins_the_working_set(network, wire, clock, database):
+    source, double = network("x", steady(NOW - DAY, NOW - HOUR, HOUR))
+    loop = wire(source)
+    while not loop.track.arrivals:
+        loop.cycle()
+    gone = loop.track.arrivals[0]
+    with database.write() as connection:
+        erasure.erase(connection, source.platform, [gone.post.id], clock())
+    clock.now += 2 * HOUR
+    settle(loop)
+    assert gone.number not in loop.seen.corpus.numbers
+    assert len(loop.seen.corpus) == len(double.posts) - 1
+
+
 def test_old_candidates_are_forgotten(network, wire, database, monkeypatch):
     monkeypatch.setattr(monitor, "WORKING_SET", 20)
     source, _ = network("x", steady(NOW - DAY, NOW - HOUR, HOUR))
