@@ -73,7 +73,7 @@ def preview_of(policy: Policy, source: Source, queries: Sequence[Query], databas
         price = can.read_price if limit.unit == "dollars" else 1
         rate = volume.daily * price
         runs_out = now + max(left - backlog * price, 0) / rate * DAY if rate else math.inf
-        name = "The cap" if limit is account.cap else "The budget"
+        name = "The budget" if limit is account.budget else "The cap"
         lines.append(f"  {name} of {limit} {_outlook(policy, limit, now, runs_out)}.")
     return "\n".join(lines)
 

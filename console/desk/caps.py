@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from console.desk.topics import Topic
 from knowledge.store import ledger
 from knowledge.store.caps import Cap, named_in, of_others
 
@@ -22,9 +21,9 @@ def in_force(
     connection: Connection, policies: Sequence["Policy"], source: "Source", now: float
 ) -> Cap | None:
     """For a command that spends. The policies that it was given outrank their stored versions."""
-    given = [Topic(one.topic, one.model_dump(mode="json"), paused=False) for one in policies]
-    named = [cap for one in given if (cap := named_in(one.name, one.settings_of(source.name)))]
-    named += of_others(connection, source.name, {topic.name for topic in given})
+    given = {one.topic: one.sources.model_dump(mode="json").get(source.name) for one in policies}
+    named = [cap for topic, settings in given.items() if (cap := named_in(topic, settings))]
+    named += of_others(connection, source.name, given)
     return tightest(connection, source.credential, named, now) if named else None
 
 
